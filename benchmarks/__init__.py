@@ -1,0 +1,1 @@
+"""bovw beside its peers. See docs/benchmarks.md."""

@@ -1,0 +1,40 @@
+"""From image files to a test score, as whole commands."""
+
+import filecmp
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import Row, Run, Tables, command
+
+
+def run(data: Path) -> Tables:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        command("bovw", "demo", "-o", scratch, "--json", "--quiet")  # compiles
+        for name in ("scene15", "flowers17"):
+            runs = {
+                "bovw, `histogram`": _train(data / name, scratch / f"{name}.bovw"),
+                "The usual script": command("benchmarks.peers.usual_script", data / name),
+            }
+            yield name, [_row(label, each) for label, each in runs.items()]
+
+        rows = []
+        for jobs in (1, 3):
+            _train(data / "flowers17", scratch / "again.bovw", "--jobs", jobs)
+            is_same = filecmp.cmp(scratch / "again.bovw", scratch / "flowers17.bovw", shallow=False)
+            rows.append({"--jobs": str(jobs), "The same file as by default": str(is_same)})
+        yield "flowers17, one seed", rows
+
+
+def _train(data: Path, model: Path, *options: object) -> Run:
+    arguments = data / "train", "-o", model, "--test", data / "test", "--json", "--quiet"
+    return command("bovw", "train", *arguments, *options)
+
+
+def _row(label: str, run: Run) -> Row:
+    return {
+        "": label,
+        "Mean class accuracy": f"{run.output['mean_class_accuracy']:.1%}",
+        "Seconds": f"{run.seconds:.1f}",
+        "Peak GB": f"{run.gigabytes:.2f}",
+    }

@@ -1,0 +1,1 @@
+"""Other tools, run as their users run them."""

@@ -1,0 +1,43 @@
+"""VLFeat's C library (Debian's libvlfeat-dev), through ctypes."""
+
+import ctypes
+import ctypes.util
+from ctypes import POINTER, c_double, c_float, c_int, c_void_p
+
+import numpy as np
+
+from bovw.schema import Array
+
+_library = ctypes.CDLL(ctypes.util.find_library("vl") or "libvl.so")
+
+
+class _DenseFilter(ctypes.Structure):
+    """The start of VlDsiftFilter. Its accessors are inline, so the library does not export them."""
+
+    _fields_ = (
+        ("size_steps_bounds", c_int * 8),
+        ("geometry", c_int * 5),
+        ("use_flat_window", c_int),
+        ("window_size", c_double),
+        ("n_frames", c_int),
+        ("descriptor_size", c_int),
+        ("frames", POINTER(c_double)),
+        ("descriptors", POINTER(c_float)),
+    )
+
+
+_library.vl_dsift_new_basic.restype = POINTER(_DenseFilter)
+_library.vl_set_num_threads(1)
+
+
+def dense_sift(grey: Array, step: int, bin_size: int) -> tuple[Array, Array]:
+    """``vl_dsift`` with a flat window: unit descriptors, and the x and y of each."""
+    image = np.ascontiguousarray(grey, np.float32)
+    handle = _library.vl_dsift_new_basic(image.shape[1], image.shape[0], step, bin_size)
+    state = handle.contents
+    state.use_flat_window = 1
+    _library.vl_dsift_process(handle, c_void_p(image.ctypes.data))
+    descriptors = np.ctypeslib.as_array(state.descriptors, (state.n_frames, 128)).copy()
+    positions = np.ctypeslib.as_array(state.frames, (state.n_frames, 4))[:, :2].copy()
+    _library.vl_dsift_delete(handle)
+    return descriptors, positions

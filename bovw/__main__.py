@@ -1,0 +1,3 @@
+from bovw.cli import main
+
+main()

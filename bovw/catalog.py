@@ -1,0 +1,50 @@
+"""The names by which YAML and model files know the built-in parts. Neither holds an import path."""
+
+import pkgutil
+from typing import Any
+
+from bovw.estimator import Estimator
+from bovw.schema import settings_of
+
+# Role, then name. Classes are imported on demand, so that a command loads only what it uses.
+PARTS = {
+    "extractor": {
+        "dense_sift": "bovw.features.dense_sift:DenseSIFT",
+        "sift": "bovw.features.sparse:SIFT",
+        "orb": "bovw.features.sparse:ORB",
+    },
+    "encoder": {"histogram": "bovw.encode.histogram:Histogram"},
+    "clusterer": {
+        "kmeans": "bovw.cluster.kmeans:KMeans",
+        "minibatch_kmeans": "bovw.cluster.minibatch:MiniBatchKMeans",
+    },
+    "classifier": {"svm": "bovw.classify.svm:SVM"},
+    "estimator": {
+        "image_vectorizer": "bovw.encode.vectorizer:ImageVectorizer",
+        "image_classifier": "bovw.classify.classifier:ImageClassifier",
+    },
+}
+
+_PLACES = {name: place for role in PARTS.values() for name, place in role.items()}
+_NAMES = {place: name for name, place in _PLACES.items()}
+
+
+def class_named(name: str) -> type[Estimator]:
+    """The built-in class of that name. Raises KeyError if there is none."""
+    return pkgutil.resolve_name(_PLACES[name])
+
+
+def name_of(part: object) -> str | None:
+    """The name of a built-in part, or None for any other, a subclass included."""
+    return _NAMES.get(f"{type(part).__module__}:{type(part).__qualname__}")
+
+
+def describe(part: Any, changed_only: bool = False) -> dict[str, Any]:
+    """A built-in part as YAML would give it: all its settings, or those that are not defaults."""
+    described: dict[str, Any] = {"type": name_of(part)}
+    for name in settings_of(type(part)):
+        value, default = getattr(part, name), getattr(type(part), name)
+        is_default = repr(value) == repr(default)
+        if name not in ("n_jobs", "random_state") and not (changed_only and is_default):
+            described[name] = describe(value, changed_only) if name_of(value) else value
+    return described

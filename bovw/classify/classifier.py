@@ -1,0 +1,142 @@
+"""From image files to classes."""
+
+from collections.abc import Callable
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from bovw.classify.svm import SVM
+from bovw.encode.histogram import Histogram
+from bovw.encode.vectorizer import ImageVectorizer
+from bovw.errors import BovwError, require
+from bovw.estimator import Estimator, estimator, learned
+from bovw.features.dense_sift import DenseSIFT
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array, Jobs, Seed
+
+_BATCH_CELLS = 1 << 22
+
+
+def _classifier_has(method: str) -> Callable[["ImageClassifier"], bool]:
+    return lambda self: self.classifier is None or hasattr(self.classifier, method)
+
+
+@estimator
+class ImageClassifier(ClassifierMixin, Estimator):
+    """A vectorizer and a classifier, trained together on labelled images.
+
+    An image with no features is left out of training. Its predicted class is None, and all its
+    probabilities are equal.
+
+    Args:
+        vectorizer: By default, that of the ``histogram`` preset. To keep a fitted one as it is,
+            wrap it in scikit-learn's ``FrozenEstimator``.
+        classifier: Any scikit-learn classifier; ``SVM()`` by default.
+        random_state: The seed of every part.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        vectorizer_: The fitted vectorizer.
+        classifier_: The fitted classifier.
+        classes_: The labels, sorted.
+    """
+
+    vectorizer: ImageVectorizer | FrozenEstimator | None = None
+    classifier: BaseEstimator | None = None
+    random_state: Seed = None
+    n_jobs: Jobs = None
+
+    vectorizer_: ImageVectorizer = learned()
+    classifier_: BaseEstimator = learned()
+
+    def default_parts(self) -> dict[str, Any]:
+        encoder = Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3))
+        return {"vectorizer": ImageVectorizer(DenseSIFT("auto"), encoder), "classifier": SVM()}
+
+    @property
+    def classes_(self) -> Array:
+        return self.classifier_.classes_
+
+    def fit(self, X: Any, y: ArrayLike) -> Self:
+        """Learn the vocabulary and the classes from a list of images and their labels."""
+        self.check_settings()
+        images, labels = ImageSet.of(X), np.asarray(y)
+        require(labels.shape == (len(images),), f"{len(images)} images need as many labels")
+        classes = np.unique(labels)
+        require(len(classes) > 1, f"every image is of class '{classes[0]}'; two or more are needed")
+        classifier = self._new_part("classifier")
+        if isinstance(classifier, Estimator):
+            classifier.check_settings()  # now, not after the long part
+        if isinstance(self.vectorizer, FrozenEstimator):
+            vectorizer = self.vectorizer.estimator
+            vectors = vectorizer.transform(images)
+        else:
+            vectorizer = self._new_part("vectorizer")
+            vectors = vectorizer.fit_transform(images)
+
+        usable = np.flatnonzero(vectors.any(axis=1))
+        labels = labels[images.kept][usable]
+        if len(lost := np.setdiff1d(classes, labels)):
+            raise BovwError(
+                f"class '{lost[0]}' has no readable image with features; add or drop it"
+            )
+        for target, source in enumerate(usable):  # in place: the vectors may fill the memory
+            vectors[target] = vectors[source]
+        self.classifier_ = classifier.fit(vectors[: len(usable)], labels)
+        self.vectorizer_ = vectorizer
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The most likely class of each image, or None for an image with no features."""
+        labels, is_blank = self.apply("predict", X)
+        return np.where(is_blank, np.array(None), labels) if is_blank.any() else labels
+
+    @available_if(_classifier_has("predict_proba"))
+    def predict_proba(self, X: Any) -> Array:
+        """The probability of each class for each image, in the order of ``classes_``."""
+        probabilities, is_blank = self.apply("predict_proba", X)
+        probabilities[is_blank] = 1 / len(self.classes_)
+        return probabilities
+
+    @available_if(_classifier_has("decision_function"))
+    def decision_function(self, X: Any) -> Array:
+        """The classifier's scores for each image."""
+        scores, is_blank = self.apply("decision_function", X)
+        scores[is_blank] = 0
+        return scores
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The share of images classified rightly. One with no features counts as wrong."""
+        images, labels = ImageSet.of(X), np.asarray(y)
+        require(labels.shape == (len(images),), f"{len(images)} images need as many labels")
+        is_right = self.predict(images) == labels[images.kept]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[images.kept]
+        return float(np.average(is_right, weights=weights))
+
+    def apply(self, method: str, X: Any) -> tuple[Array, Array]:
+        """A method of the classifier for each image, and whether the image has no features."""
+        check_is_fitted(self, "classifier_")
+        stream = self.vectorizer_.stream(X)
+        batch_size = max(1, _BATCH_CELLS // self.vectorizer_.encoder_.n_dimensions)
+        answers, is_blank = [], []
+        while batch := [vector for _, vector in islice(stream, batch_size)]:
+            vectors = np.stack(batch)
+            answers.append(getattr(self.classifier_, method)(vectors))
+            is_blank.append(~vectors.any(axis=1))
+        return np.concatenate(answers), np.concatenate(is_blank)
+
+    def check_learned(self) -> None:
+        fits = self.classifier_.n_features_in_ == self.vectorizer_.encoder_.n_dimensions
+        require(fits, "the classifier does not match the vocabulary")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags

@@ -1,0 +1,106 @@
+"""Two ways to train one-against-the-rest machines, for a series of strengths C.
+
+Both take a weight for each row, where zero holds the row out, and both scale the data to unit
+variance, so that one range of C serves any vectors.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import sklearn
+from scipy import optimize
+from sklearn.svm import SVC
+
+from bovw import parallel
+from bovw.classify.kernels import compare
+from bovw.schema import Array
+
+_BLOCK = 1024
+_PRIMAL_ITERATIONS = 100
+
+
+class Machines(NamedTuple):
+    """A row of coefficients and an intercept for each machine, and its score for every row."""
+
+    coefficients: Array
+    intercepts: Array
+    scores: Array
+
+
+def dual_path(
+    gram: Array, signs: Array, weights: Array, strengths: Sequence[float], n_jobs: int | None
+) -> Iterator[Machines]:
+    """scikit-learn's SVM on a Gram matrix. Coefficients weigh the rows. Strengths must fall."""
+    used = np.flatnonzero(weights)
+    kernel = gram[np.ix_(used, used)]
+    variance = max(kernel.diagonal().mean() - kernel.mean(), 1e-12 * kernel.max(), 1e-300)
+    kernel -= kernel.mean()  # libsvm keeps the matrix in float32
+    kernel /= variance
+
+    def solve(machine: int) -> Array:
+        path = np.zeros((len(strengths), len(gram) + 1))
+        for step, strength in enumerate(strengths):
+            if step and (np.abs(path[step - 1, used]) <= strength * weights[used]).all():
+                path[step] = path[step - 1]  # no row presses against the lower limit either
+                continue
+            svm = SVC(kernel="precomputed", C=strength, tol=1e-2, random_state=0)
+            with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
+                svm.fit(kernel, signs[used, machine], sample_weight=weights[used])
+            path[step, used[svm.support_]], path[step, -1] = svm.dual_coef_[0], svm.intercept_[0]
+        return path
+
+    for solved in np.stack(list(parallel.imap(solve, range(signs.shape[1]), n_jobs)), axis=1):
+        coefficients, intercepts = solved[:, :-1] / variance, solved[:, -1]
+        scores = compare("linear", gram, coefficients, n_jobs) + intercepts
+        yield Machines(coefficients, intercepts, scores)
+
+
+def primal_path(
+    vectors: Array, signs: Array, weights: Array, strengths: Sequence[float], n_jobs: int | None
+) -> Iterator[Machines]:
+    """Linear machines with squared hinge loss, by L-BFGS. Coefficients weigh the columns.
+
+    liblinear would copy the vectors at four times their size; this reads them where they lie.
+    """
+    mean = vectors.mean(axis=0, dtype=np.float64)
+    squares = np.einsum("ij,ij->i", vectors, vectors).mean(dtype=np.float64)
+    spread = np.sqrt(max(squares - (mean**2).sum(), 1e-12 * squares, 1e-300))
+    shape, blocks = (signs.shape[1], vectors.shape[1] + 1), parallel.spans(len(vectors), _BLOCK)
+    # An intercept moves every row's score at once, so it takes smaller steps than a coefficient.
+    intercept_unit = 1 / np.sqrt(min(vectors.shape[1], 100))
+
+    def unpack(flat: Array) -> tuple[Array, Array]:
+        coefficients = flat.reshape(shape)[:, :-1] / spread
+        intercepts = flat.reshape(shape)[:, -1] * intercept_unit - coefficients @ mean
+        return coefficients.astype(vectors.dtype), intercepts
+
+    def objective(flat: Array, strength: float) -> tuple[float, Array]:
+        coefficients, intercepts = unpack(flat)
+
+        def share(rows: slice) -> tuple[float, Array, Array]:
+            scores = vectors[rows] @ coefficients.T + intercepts
+            shortfall = np.maximum(1 - signs[rows] * scores, 0)
+            pull = strength * weights[rows, None] * shortfall
+            slope = -pull * signs[rows]
+            sums = slope.T.astype(vectors.dtype) @ vectors[rows]
+            return (pull * shortfall).sum() / 2, sums, slope.sum(axis=0)
+
+        gradient = flat.reshape(shape).copy()
+        gradient[:, -1] = 0
+        loss = (gradient**2).sum() / 2
+        for block_loss, sums, slopes in parallel.imap(share, blocks, n_jobs):
+            loss += block_loss
+            gradient[:, :-1] += (sums - np.outer(slopes, mean)) / spread
+            gradient[:, -1] += slopes * intercept_unit
+        return loss, gradient.ravel()
+
+    flat, path = np.zeros(shape).ravel(), []
+    options = {"maxiter": _PRIMAL_ITERATIONS, "ftol": 1e-4}
+    with parallel.serial_blas():
+        for strength in reversed(strengths):  # the softest problem is the easiest start
+            flat = optimize.minimize(objective, flat, strength, "L-BFGS-B", True, options=options).x
+            path.append(unpack(flat))
+    for coefficients, intercepts in reversed(path):
+        scores = compare("linear", vectors, coefficients, n_jobs) + intercepts
+        yield Machines(coefficients, intercepts, scores)

@@ -1,0 +1,199 @@
+"""The default classifier: support vector machines that tune and calibrate themselves."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
+
+from bovw import parallel, progress
+from bovw.classify.calibration import Calibration, calibrate
+from bovw.classify.kernels import Kernel, compare
+from bovw.classify.solvers import Machines, dual_path, primal_path
+from bovw.errors import require
+from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.schema import Array, Jobs, Positive, Seed
+
+MAX_LINEAR_GRAM_ROWS = 8_000  # past this, a linear machine works on the vectors instead
+MAX_KERNEL_ROWS = 20_000
+
+_STRENGTHS = (64.0, 16.0, 4.0, 1.0, 0.25)
+_FEW_ROWS = 1000
+
+Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
+
+
+@estimator
+class SVM(ClassifierMixin, Estimator):
+    """One machine a class against the rest, with calibrated probabilities.
+
+    Args:
+        kernel: ``linear``, or for histograms ``chi2`` (exponential) or ``intersection``.
+        C: The cost of a mistake, for vectors scaled to unit variance; ``auto`` cross-validates.
+        class_weight: With ``balanced``, every class counts alike, in the probabilities too.
+            With None, every row does.
+        random_state: The seed of the folds.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        classes_: The labels, sorted.
+        C_: The strength in use.
+        coef_: A row a class: weights of the columns, or of the support vectors.
+        intercept_: One a class. The probabilities are the softmax of the scores.
+        support_vectors_: None for the linear kernel.
+    """
+
+    kernel: Kernel = "linear"
+    C: Positive | Literal["auto"] = "auto"
+    class_weight: Literal["balanced"] | None = "balanced"
+    random_state: Seed = keyword(None)
+    n_jobs: Jobs = keyword(None)
+
+    classes_: Array = learned()
+    C_: float = learned()
+    coef_: Array = learned()
+    intercept_: Array = learned()
+    support_vectors_: Array | None = learned()
+    bandwidth_: float = learned()
+    n_features_in_: int = learned()
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Choose the strength and the calibration on held-out rows, then train on all."""
+        self.check_settings()
+        vectors, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
+        self._check_signs(vectors)
+        check_classification_targets(y)
+        self.classes_, targets = np.unique(y, return_inverse=True)
+        require(len(self.classes_) > 1, "there is only one class; a classifier needs two or more")
+        is_primal = self.kernel == "linear" and len(vectors) > MAX_LINEAR_GRAM_ROWS
+        require(
+            is_primal or len(vectors) <= MAX_KERNEL_ROWS,
+            f"the {self.kernel} kernel takes up to {MAX_KERNEL_ROWS:,} images; use the linear one",
+        )
+        signs = np.where(targets[:, None] == np.arange(len(self.classes_)), 1, -1).astype(np.int8)
+        signs = signs[:, 1:] if len(self.classes_) == 2 else signs
+        weights = compute_sample_weight(self.class_weight, targets)
+        folds = _folds(targets, generator(self.random_state))[: 1 if is_primal else None]
+
+        stage = progress.stage("Training the classifier", len(folds) + 1)
+        with stage as advance, parallel.serial_blas():
+            self.bandwidth_ = 1.0
+            solver, data = (primal_path, vectors) if is_primal else (dual_path, self._gram(vectors))
+            path = partial(solver, data, signs, n_jobs=self.n_jobs)
+            self.C_, calibration = self._tune(path, targets, weights, folds, advance)
+            coefficients, intercepts, _ = next(path(weights, [self.C_]))
+            self.support_vectors_ = None
+            if self.kernel != "linear":
+                is_support = coefficients.any(axis=0)
+                self.support_vectors_ = vectors[is_support]
+                coefficients = coefficients[:, is_support]
+            elif not is_primal:
+                coefficients, intercepts = _on_columns(coefficients, intercepts, vectors)
+        self.coef_ = (calibration.sharpness * _per_class(coefficients.T).T).astype(vectors.dtype)
+        self.intercept_ = calibration.sharpness * _per_class(intercepts) + calibration.offsets
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """A score for each class or, with two classes, the log-odds of the second."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """The probability of each class, in the order of ``classes_``."""
+        return special.softmax(self._scores(X), axis=1)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The most probable class."""
+        best = self._scores(X).argmax(axis=1)
+        return self.classes_[best]
+
+    def check_learned(self) -> None:
+        support, n_inputs = self.support_vectors_, self.n_features_in_
+        require((support is None) == (self.kernel == "linear"), "support vectors are amiss")
+        if support is not None:
+            require(support.shape[1:] == (n_inputs,), "the support vectors have the wrong shape")
+            n_inputs = len(support)
+        shapes = self.coef_.shape, self.intercept_.shape, self.classes_.shape
+        expected = (self.classes_.size, n_inputs), (self.classes_.size,), (self.classes_.size,)
+        require(shapes == expected and self.bandwidth_ > 0, "the weights do not match the classes")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.positive_only = self.kernel != "linear"
+        return tags
+
+    def _check_signs(self, vectors: Array) -> None:
+        if self.kernel != "linear":
+            check_non_negative(vectors, f"the {self.kernel} kernel, which is for histograms")
+
+    def _gram(self, vectors: Array) -> Array:
+        if self.kernel == "linear":
+            # Far from the origin, the products of float32 rows would lose their differences.
+            return compare("linear", vectors - vectors.mean(axis=0), None, self.n_jobs)
+        values = compare(self.kernel, vectors, None, self.n_jobs)
+        if self.kernel == "chi2":
+            self.bandwidth_ = float(values.mean()) or 1.0
+        return self._similarities(values)
+
+    def _similarities(self, values: Array) -> Array:
+        return np.exp(values / -self.bandwidth_) if self.kernel == "chi2" else values
+
+    def _tune(
+        self,
+        path: Path,
+        targets: Array,
+        weights: Array,
+        folds: list[Array],
+        advance: progress.Advance,
+    ) -> tuple[float, Calibration]:
+        """The strength whose calibrated held-out probabilities are best, and that calibration."""
+        strengths = _STRENGTHS if isinstance(self.C, str) else (float(self.C),)
+        scores = np.zeros((len(strengths), len(targets), len(self.classes_)))
+        is_held = np.zeros(len(targets), bool)
+        for fold in folds:
+            is_held |= fold
+            for step, machines in enumerate(path(weights * ~fold, strengths)):
+                scores[step, fold] = _per_class(machines.scores[fold])
+            advance()
+        fits = [calibrate(each[is_held], targets[is_held], weights[is_held]) for each in scores]
+        best = min(range(len(fits)), key=lambda step: fits[step].loss)
+        return strengths[best], fits[best]
+
+    def _scores(self, X: ArrayLike) -> Array:
+        check_is_fitted(self, "coef_")
+        inputs = validate_data(self, X, reset=False, dtype=[np.float64, np.float32], order="C")
+        self._check_signs(inputs)
+        if self.support_vectors_ is not None:
+            support = self.support_vectors_.astype(inputs.dtype, copy=False)
+            inputs = self._similarities(compare(self.kernel, inputs, support, self.n_jobs))
+        return compare("linear", inputs, self.coef_, self.n_jobs) + self.intercept_
+
+
+def _folds(targets: Array, rng: np.random.Generator) -> list[Array]:
+    """Masks that deal each class out evenly. A class's only row is never held out."""
+    n_folds = 5 if len(targets) <= _FEW_ROWS else 3
+    dealt = np.empty(len(targets), int)
+    dealt[np.lexsort((rng.random(len(targets)), targets))] = np.arange(len(targets)) % n_folds
+    dealt[np.bincount(targets)[targets] == 1] = -1
+    return [dealt == fold for fold in range(n_folds) if (dealt == fold).any()]
+
+
+def _per_class(values: Array) -> Array:
+    """Two classes have one machine, on the last axis; each takes half of its say."""
+    return np.concatenate([-values, values], axis=-1) / 2 if values.shape[-1] == 1 else values
+
+
+def _on_columns(coefficients: Array, intercepts: Array, vectors: Array) -> tuple[Array, Array]:
+    """Machines that weigh centred rows, as machines that weigh the columns."""
+    mean = vectors.mean(axis=0)
+    columns = sum(
+        coefficients[:, rows] @ (vectors[rows] - mean) for rows in parallel.spans(len(vectors), 256)
+    )
+    return np.asarray(columns), intercepts - columns @ mean

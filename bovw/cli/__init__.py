@@ -1,0 +1,59 @@
+"""The ``bovw`` command. Nothing heavy is imported until a command runs."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import bovw
+from bovw.cli import classify, general, vocabulary
+from bovw.cli.terminal import complain, use_lenient_streams
+
+app = typer.Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    *(general.demo, vocabulary.vocab, vocabulary.encode),
+    *(classify.train, classify.evaluate, classify.predict),
+    *(general.run, general.info),
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _top_level(
+    context: typer.Context,
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and the code path in use.")
+    ] = False,
+) -> None:
+    """Build visual vocabularies, and classify images with them. Start with 'bovw demo'."""
+    if version:
+        from bovw.jit import byte_path
+
+        print(f"bovw {bovw.__version__} (byte distances: {byte_path()})")
+        raise typer.Exit
+    if context.invoked_subcommand is None:
+        print(context.get_help())
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Run a command, and exit. A user's mistake gets one line and no traceback."""
+    use_lenient_streams()
+    try:
+        status = app(arguments, prog_name="bovw", standalone_mode=False)
+    except typer.TyperException as error:
+        command = getattr(getattr(error, "ctx", None), "command_path", "bovw")
+        complain(f"{error.format_message()} See '{command} --help'.")
+        status = 2
+    except (bovw.BovwError, OSError) as error:
+        complain(str(error))
+        status = 1
+    except MemoryError:
+        complain("out of memory; use fewer words, a smaller pyramid or fewer images")
+        status = 1
+    sys.exit(status or 0)

@@ -1,0 +1,7 @@
+"""Clustering of any matrix of bytes, floats or packed bits."""
+
+from bovw.cluster.codebook import Codebook
+from bovw.cluster.kmeans import KMeans
+from bovw.cluster.minibatch import MiniBatchKMeans
+
+__all__ = ["Codebook", "KMeans", "MiniBatchKMeans"]

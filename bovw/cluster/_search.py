@@ -1,0 +1,445 @@
+"""Kernels that find each row's nearest centres: a fast filter, then an exact decision.
+
+The filter scores a tile of rows against a *panel* of centres in vector registers, with rounded
+centres. Its error is bounded, so only centres within that bound of the best score can be nearest,
+and those few are measured in float64. The answer does not depend on the filter.
+
+A row is read as 32-bit *words*. The type of its elements picks the instruction:
+
+    uint8    four bytes a word     vpdpbusd (AVX-512 VNNI)
+    int16    two bytes a word      multiply and add pairs, which LLVM maps to any processor
+    float32  one number a word     fused multiply-add
+    uint32   32 bits a word        exclusive or, then population count
+
+`docs/methods.md` derives the bounds. The intrinsics live here because numba's cache follows
+only the file of the kernel that it compiled.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic, register_jitable
+
+from bovw.jit import cpu_has, kernel
+from bovw.schema import Array
+from bovw.simd import (
+    F32,
+    I8,
+    I16,
+    I32,
+    I64,
+    call,
+    load,
+    multiply_add,
+    shuffle,
+    splat,
+    store,
+    unpack,
+)
+
+TILE = 6  # rows scored together: 6 × 2 accumulators fit AVX2's 16 registers
+VECTORS = 2  # a panel is this many vectors wide
+STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
+SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
+
+_LARGEST = np.float32(np.finfo(np.float32).max)
+_ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
+
+
+class Packed(NamedTuple):
+    """Centres laid out for the filter. A *slot* is a position in the panels."""
+
+    centres: Array  # (centres, columns), exact: float64, or uint32 for bits
+    order: Array  # (slots,) the centre in each slot
+    slots: Array  # (centres,) the slot of each centre
+    panels: Array  # (panels, words, panel width) uint32
+    bias: Array  # (panels, panel width); infinite in unused slots
+    factor: float  # score = bias + factor × product ≈ squared distance − squared norm
+    origin: Array  # (columns,) norms are measured from here
+    slack: Array  # a score is at most slack · (1, norm, norm²) too high
+
+
+class Scratch(NamedTuple):
+    """Working memory for one block of rows."""
+
+    words: Array  # (block, elements)
+    scores: Array  # (panels, block, panel width)
+    minima: Array  # (panels, block); infinite where a panel was skipped
+    lowest: Array  # (neighbours, block)
+    norms: Array  # (block,) squared
+    slacks: Array  # (block,)
+    limits: Array  # (block,)
+    flags: Array  # (block / STRIDE,) a bit a row
+    chosen: Array  # (block + TILE,) row numbers
+
+
+def lanes_for(element: str) -> int:
+    """The 32-bit lanes in a vector, for rows of this element type."""
+    return 16 if element == "uint8" or cpu_has("avx512f") else 8
+
+
+def _minimum(b: Any, vector: Any) -> Any:
+    name = f"llvm.vector.reduce.fmin.v{vector.type.count}f32"
+    return call(b, name, F32, vector, fastmath=("nnan", "nsz"))
+
+
+def accumulate(b: Any, element: str, total: Any, row: Any, centres: Any) -> Any:
+    """Add to each lane of ``total`` the product of one row word and one centre word."""
+    lanes = total.type.count
+    if element == "uint32":
+        differing = call(b, f"llvm.ctpop.v{lanes}i32", total.type, b.xor(row, centres))
+        return b.add(total, differing)
+    if element == "float32":
+        x, c = (b.bitcast(vector, total.type) for vector in (row, centres))
+        return multiply_add(b, x, c, total)
+
+    share, narrow = (4, I8) if element == "uint8" else (2, I16)
+    x, c = (b.bitcast(vector, ir.VectorType(narrow, lanes * share)) for vector in (row, centres))
+    if element == "uint8" and cpu_has("avx512vnni"):
+        return call(b, "llvm.x86.avx512.vpdpbusd.512", total.type, total, x, c)
+    # Spelled out, the same sum runs anywhere: for uint8 that is how other processors test it.
+    wide = ir.VectorType(I32, lanes * share)
+    products = b.mul(b.zext(x, wide) if element == "uint8" else b.sext(x, wide), b.sext(c, wide))
+    word_sum = shuffle(b, products, range(0, wide.count, share))
+    for part in range(1, share):
+        word_sum = b.add(word_sum, shuffle(b, products, range(part, wide.count, share)))
+    return b.add(total, word_sum)
+
+
+@intrinsic
+def _score_tile(
+    _: Any, words: Any, rows: Any, panel: Any, bias: Any, factor: Any, scores: Any, minima: Any
+) -> Any:
+    """Score the first TILE of ``rows`` against a panel, and note each row's lowest score."""
+    element = str(words.dtype)
+    lanes = lanes_for(element)
+    ints, floats = ir.VectorType(I32, lanes), ir.VectorType(F32, lanes)
+    zero = (floats if element == "float32" else ints)(None)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        words, rows, panel, bias, factor, scores, minima = unpack(context, b, signature, args)
+        length, width = b.extract_value(panel.shape, 0), I64(VECTORS * lanes)
+        offsets = [I64(vector * lanes) for vector in range(VECTORS)]
+        tile = [b.zext(load(b, rows, I64(i), I32), I64) for i in range(TILE)]
+        sums = [[cgutils.alloca_once_value(b, zero) for _ in offsets] for _ in tile]
+
+        with cgutils.for_range(b, length) as word:
+            start = b.mul(word.index, width)
+            centres = [load(b, panel, b.add(start, offset), ints) for offset in offsets]
+            for row, totals in zip(tile, sums, strict=True):
+                x = splat(b, load(b, words, b.add(b.mul(row, length), word.index), I32), lanes)
+                for total, c in zip(totals, centres, strict=True):
+                    b.store(accumulate(b, element, b.load(total), x, c), total)
+
+        scale = splat(b, factor, lanes)
+        for row, totals in zip(tile, sums, strict=True):
+            low = None
+            for total, offset in zip(totals, offsets, strict=True):
+                product = b.load(total) if element == "float32" else b.sitofp(b.load(total), floats)
+                score = multiply_add(b, product, scale, load(b, bias, offset, floats))
+                store(b, scores, b.add(b.mul(row, width), offset), score)
+                low = b.select(b.fcmp_ordered("<", low, score), low, score) if low else score
+            store(b, minima, row, _minimum(b, low))
+
+    return types.void(words, rows, panel, bias, types.float32, scores, minima), emit
+
+
+@intrinsic
+def _rows_within(_: Any, values: Any, limits: Any, start: Any, extra: Any) -> Any:
+    """One bit for each of STRIDE positions from ``start``: is the value at most limit + extra?"""
+    floats = ir.VectorType(F32, STRIDE)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        values, limits, start, extra = unpack(context, b, signature, args)
+        reach = b.fadd(load(b, limits, start, floats), splat(b, extra, STRIDE))
+        return b.bitcast(b.fcmp_ordered("<=", load(b, values, start, floats), reach), I64)
+
+    return types.int64(values, limits, start, types.float32), emit
+
+
+@intrinsic
+def _slots_within(_: Any, words: Any, scores: Any, entry: Any, limit: Any) -> Any:
+    """One bit for each slot of the ``entry``-th panel of scores: is it at most ``limit``?"""
+    width = VECTORS * lanes_for(str(words.dtype))
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        _, scores, entry, limit = unpack(context, b, signature, args)
+        panel = load(b, scores, b.mul(entry, I64(width)), ir.VectorType(F32, width))
+        flags = b.fcmp_ordered("<=", panel, splat(b, limit, width))
+        return b.zext(b.bitcast(flags, ir.IntType(width)), I64)
+
+    return types.int64(words, scores, entry, types.float32), emit
+
+
+@intrinsic
+def _lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> Any:
+    """The lowest of the ``entry``-th panel of scores, leaving out one slot."""
+    width = VECTORS * lanes_for(str(words.dtype))
+    floats = ir.VectorType(F32, width)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        _, scores, entry, slot = unpack(context, b, signature, args)
+        positions = ir.VectorType(I32, width)(list(range(width)))
+        is_left_out = b.icmp_signed("==", positions, splat(b, b.trunc(slot, I32), width))
+        panel = load(b, scores, b.mul(entry, I64(width)), floats)
+        return _minimum(b, b.select(is_left_out, floats([float("inf")] * width), panel))
+
+    return types.float32(words, scores, entry, slot), emit
+
+
+@intrinsic
+def _gap(_: Any, x: Any, c: Any) -> Any:
+    """One column's share of a squared distance: differing bits, or the squared difference."""
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        if c == types.uint32:
+            return b.zext(b.ctpop(b.xor(*args)), I64)
+        difference = b.fsub(context.cast(b, args[0], x, c), args[1])
+        return b.fmul(difference, difference)
+
+    return (types.int64 if c == types.uint32 else c)(x, c), emit
+
+
+@register_jitable
+def _lower(a: float, b: float) -> float:
+    return a if a < b else b  # one instruction, unlike min, which minds NaN
+
+
+@register_jitable
+def _higher(a: float, b: float) -> float:
+    return a if a > b else b
+
+
+@kernel
+def _distance(rows: Array, row: int, centres: Array, centre: int) -> float:
+    total = 0
+    for column in range(rows.shape[1]):
+        total += _gap(rows[row, column], centres[centre, column])
+    return float(total)
+
+
+@kernel
+def measure_all(rows: Array, centres: Array, distances: Array) -> None:
+    """Fill ``distances`` with every row's exact squared distance to every centre."""
+    for row in range(len(rows)):
+        for centre in range(len(centres)):
+            distances[row, centre] = _distance(rows, row, centres, centre)
+
+
+@kernel
+def _flag(values: Array, limits: Array, extra: float, flags: Array) -> None:
+    """Set the bit of each position whose value is at most limit + extra."""
+    for stride in range(len(flags)):
+        flags[stride] = _rows_within(values, limits, stride * STRIDE, extra)
+
+
+@kernel
+def _choose(flags: Array, chosen: Array) -> int:
+    """List the positions whose bit is set, and count them."""
+    count = 0
+    for stride in range(len(flags)):
+        bits = flags[stride]
+        while bits:
+            chosen[np.uint64(count)] = stride * STRIDE + trailing_zeros(bits)
+            count += 1
+            bits &= bits - 1
+    return count
+
+
+@kernel
+def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
+    """Turn the chosen rows into words, with the norm and the slack of each."""
+    words, origin, slack = scratch.words, packed.origin, packed.slack
+    columns = rows.shape[1]
+    is_bits = packed.centres.itemsize == 4
+    is_float = words.itemsize == 4 and not is_bits
+    for i in range(count):
+        row = np.uint64(scratch.chosen[i])
+        norm = np.float32(0)
+        if is_float:
+            for column in range(columns):
+                offset = np.float32(rows[row, column] - origin[column])
+                words[row, column] = offset
+                norm += offset * offset
+        else:
+            for column in range(columns):
+                words[row, column] = rows[row, column]
+            for column in range(0 if is_bits else columns):
+                offset = np.float32(rows[row, column]) - origin[column]
+                norm += offset * offset
+        if norm < SAFE_SQUARE:
+            scratch.norms[row] = norm
+            scratch.slacks[row] = slack[0] + slack[1] * np.sqrt(norm) + slack[2] * norm
+        else:  # the filter passes every centre
+            for column in range(columns):
+                words[row, column] = 0
+            scratch.norms[row], scratch.slacks[row] = 0, np.inf
+
+
+@kernel
+def _score(first: int, stop: int, count: int, packed: Packed, scratch: Scratch) -> None:
+    """Score the chosen rows against the panels from ``first`` up to ``stop``."""
+    words, chosen = scratch.words, scratch.chosen
+    for spare in range(count, count + TILE):
+        chosen[spare] = chosen[count - 1]
+    for panel in range(first, stop):
+        centres, bias = packed.panels[panel], packed.bias[panel]
+        scores, minima = scratch.scores[panel], scratch.minima[panel]
+        for tile in range(0, count, TILE):
+            _score_tile(words, chosen[tile:], centres, bias, packed.factor, scores, minima)
+
+
+@kernel
+def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
+    """Find, for each row, the highest score that one of its nearest centres can have."""
+    minima, lowest, limits = scratch.minima, scratch.lowest, scratch.limits
+    last, block = len(lowest) - 1, len(limits)
+    lowest.fill(np.inf)
+    for panel in range(len(minima)):
+        for rank in range(last, 0, -1):  # an insertion sort with no branch
+            for row in range(block):
+                offered = _higher(minima[panel, row], lowest[rank - 1, row])
+                lowest[rank, row] = _lower(lowest[rank, row], offered)
+        for row in range(block):
+            lowest[0, row] = _lower(lowest[0, row], minima[panel, row])
+    growth = 4 * np.float64(packed.slack[2])
+    stretch = 1 / (1 - growth)
+    limits.fill(-np.inf)
+    for row in range(len(distances)):
+        norm, slack = np.float64(scratch.norms[row]), np.float64(scratch.slacks[row])
+        farthest = (lowest[last, row] + slack + norm * (1 + growth)) * stretch
+        limits[row] = min(min(farthest, distances[row, last]) - norm + slack, _LARGEST)
+
+
+@kernel
+def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
+    """Measure the centres that pass the filter; keep the nearest, lowest number first."""
+    _set_limits(distances, packed, scratch)
+    words, scores, limits, chosen = scratch.words, scratch.scores, scratch.limits, scratch.chosen
+    centres, order = packed.centres, packed.order
+    n_panels, block, width = scores.shape
+    last = labels.shape[1] - 1
+    for panel in range(n_panels):
+        _flag(scratch.minima[panel], limits, np.float32(0), scratch.flags)
+        for i in range(_choose(scratch.flags, chosen)):
+            row = np.int64(chosen[i])
+            flags = _slots_within(words, scores, panel * block + row, limits[row])
+            while flags:
+                centre = order[panel * width + trailing_zeros(flags)]
+                flags &= flags - 1
+                if centre == labels[row, 0]:
+                    continue
+                distance, rank = _distance(rows, row, centres, centre), last
+                while rank >= 0 and (distance, centre) < (distances[row, rank], labels[row, rank]):
+                    if rank < last:
+                        labels[row, rank + 1] = labels[row, rank]
+                        distances[row, rank + 1] = distances[row, rank]
+                    labels[row, rank], distances[row, rank] = centre, distance
+                    rank -= 1
+
+
+@kernel
+def assign(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
+    """Fill ``labels`` and ``distances``, each (rows, neighbours), nearest first."""
+    block = len(scratch.limits)
+    labels.fill(len(packed.centres))
+    distances.fill(np.inf)
+    for start in range(0, len(rows), block):
+        stop = min(start + block, len(rows))
+        for row in range(stop - start):
+            scratch.chosen[row] = row
+        _prepare(rows[start:stop], stop - start, packed, scratch)
+        _score(np.int64(0), len(packed.panels), stop - start, packed, scratch)
+        _decide(rows[start:stop], packed, scratch, labels[start:stop], distances[start:stop])
+
+
+@kernel
+def _leave_out_own(labels: Array, packed: Packed, scratch: Scratch) -> None:
+    """Take each row's own centre out of the minimum of its panel."""
+    words, scores, minima = scratch.words, scratch.scores, scratch.minima
+    _, block, width = scores.shape
+    for row in range(len(labels)):
+        position = np.uint32(packed.slots[labels[row, 0]])
+        panel, slot = position // np.uint32(width), position % np.uint32(width)
+        if minima[panel, row] < np.inf:
+            minima[panel, row] = _lowest_except(words, scores, np.int64(panel) * block + row, slot)
+
+
+@kernel
+def _reassign_block(
+    rows: Array,
+    packed: Packed,
+    scratch: Scratch,
+    labels: Array,
+    distances: Array,
+    bounds: Array,
+    drift: Array,
+    span: int,
+) -> None:
+    minima, norms, slacks, flags = scratch.minima, scratch.norms, scratch.slacks, scratch.flags
+    n_panels, block, width = scratch.scores.shape
+    reach, former = np.full(block, np.nan, np.float32), np.empty(block, np.int32)
+    for row in range(len(rows)):
+        reach[row], former[row] = np.sqrt(distances[row, 0]) * _ROUND_UP, labels[row, 0]
+
+    in_doubt = np.empty((len(bounds), len(flags)), np.int64)
+    flags.fill(0)
+    for group in range(len(bounds)):
+        _flag(bounds[group], reach, drift[group], in_doubt[group])
+        for stride in range(len(flags)):
+            flags[stride] |= in_doubt[group, stride]
+    count = _choose(flags, scratch.chosen)
+    if not count:
+        return
+    _prepare(rows, count, packed, scratch)
+    for group in range(len(bounds)):
+        count = _choose(in_doubt[group], scratch.chosen)
+        if count:
+            _score(group * span, min((group + 1) * span, n_panels), count, packed, scratch)
+    _decide(rows, packed, scratch, labels, distances)
+
+    _leave_out_own(labels, packed, scratch)
+    for group in range(len(bounds)):
+        first, stop = np.uint64(group * span), np.uint64(min((group + 1) * span, n_panels))
+        for i in range(_choose(in_doubt[group], scratch.chosen)):
+            scored, low = scratch.chosen[i], _LARGEST
+            for panel in range(first, stop):
+                low, minima[panel, scored] = _lower(low, minima[panel, scored]), np.inf
+            square = _higher(low + norms[scored] - slacks[scored], np.float32(0))
+            bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
+    for row in range(len(rows)):
+        if labels[row, 0] != former[row]:  # the centre that it left now counts in its group
+            group = packed.slots[former[row]] // (width * span)
+            bound = (reach[row] * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
+            bounds[group, row] = _lower(bounds[group, row], bound)
+
+
+@kernel
+def reassign(
+    rows: Array,
+    packed: Packed,
+    scratch: Scratch,
+    labels: Array,
+    distances: Array,
+    moved: Array,
+    bounds: Array,
+    drift: Array,
+    span: int,
+) -> None:
+    """Update each row's nearest centre, skipping the groups that cannot have come close enough.
+
+    ``bounds`` is (blocks, groups, block). A bound less its group's total ``drift`` is a floor on
+    the row's distance to the group's centres, its own centre aside.
+    """
+    block, centres = len(scratch.limits), packed.centres
+    for number in range(len(bounds)):
+        part = slice(number * block, min((number + 1) * block, len(rows)))
+        for row in range(part.start, part.stop):
+            if moved[labels[row, 0]]:
+                distances[row, 0] = _distance(rows, row, centres, labels[row, 0])
+        _reassign_block(
+            rows[part], packed, scratch, labels[part], distances[part], bounds[number], drift, span
+        )

@@ -1,0 +1,137 @@
+"""Every row's nearest centre and every cluster's sum, kept up to date as the centres move."""
+
+import numpy as np
+
+from bovw import parallel
+from bovw.cluster import _search, _sums
+from bovw.cluster.codebook import Codebook
+from bovw.cluster.points import Points
+from bovw.schema import Array
+
+_MAX_GROUPS = 64
+_BOUND_BYTES = 1 << 28
+_PARALLEL_SUM = 1 << 19  # elements from which summing is worth a second thread
+
+
+class Tally:
+    """The weighted sum, the weight and the number of rows of each cluster."""
+
+    def __init__(self, n_clusters: int, n_coordinates: int) -> None:
+        self._sums = np.zeros((n_clusters, 2, n_coordinates + 1))
+        self.members = np.zeros(n_clusters, np.int64)
+
+    @property
+    def masses(self) -> Array:
+        return self._sums[:, 0, -1] + self._sums[:, 1, -1]
+
+    def means(self, fallback: Array) -> Array:
+        """Each cluster's mean; ``fallback``'s row for a cluster with no member."""
+        sums = self._sums[:, 0] + self._sums[:, 1]
+        is_held = self.members[:, None] > 0
+        return np.divide(sums[:, :-1], sums[:, -1:], out=fallback.copy(), where=is_held)
+
+    def transfer(self, points: Points, before: Array, after: Array) -> int:
+        """Follow a change of labels, where -1 is no cluster, and count the rows that moved."""
+        changed = np.flatnonzero(before != after)
+        n_jobs = points.n_jobs if len(changed) * points.n_coordinates > _PARALLEL_SUM else 1
+
+        # Threads share out the clusters, not the rows, so each sum keeps its order.
+        def add(clusters: slice) -> None:
+            _sums.transfer(
+                *(points.rows, points.is_bits, points.weights, changed, before, after),
+                *(clusters.start, clusters.stop, self._sums, self.members),
+            )
+
+        share = -(-len(self.members) // parallel.worker_count(n_jobs))
+        parallel.for_each(add, parallel.spans(len(self.members), share), n_jobs)
+        return len(changed)
+
+
+class Assignment:
+    """The result of assigning all rows afresh, at a fraction of the cost.
+
+    Neighbouring centres form groups, and each row keeps a floor on its distance to each group.
+    A floor sinks by as much as the group's centres move, and the group is searched again only
+    once the floor is below the distance to the row's own centre.
+    """
+
+    def __init__(self, points: Points, centres: Array) -> None:
+        self.points = points
+        self._codebook = codebook = Codebook(centres, points.metric)
+        self._rows = rows = codebook.conform(points.rows)
+        self._block, width = codebook.block_length(rows), codebook.panel_width(rows)
+        codebook.order = _order_by_proximity(points.coordinates(codebook.centres), width)
+
+        n_panels = -(-len(centres) // width)
+        affordable = max(1, min(_MAX_GROUPS, _BOUND_BYTES // (4 * len(rows))))
+        self._span = -(-n_panels // affordable)
+        self._group_starts = np.arange(0, len(centres), self._span * width)
+        self._drift = np.zeros(len(self._group_starts), np.float32)
+        n_blocks = -(-len(rows) // self._block)
+        self._bounds = np.zeros((n_blocks, len(self._drift), self._block), np.float32)
+
+        self.labels = np.zeros(len(rows), np.int32)
+        self.distances = np.empty(len(rows))
+        self.tally = Tally(len(centres), points.n_coordinates)
+        self._search(np.ones(len(centres), bool))
+        self.tally.transfer(points, np.full_like(self.labels, -1), self.labels)
+
+    @property
+    def centres(self) -> Array:
+        return self._codebook.centres
+
+    @property
+    def error(self) -> float:
+        return self.points.total(self.distances)
+
+    def means(self) -> Array:
+        """Each cluster's mean, in coordinates. An empty cluster stays where it is."""
+        return self.tally.means(self.points.coordinates(self.centres))
+
+    def move_to(self, centres: Array) -> int:
+        """Assign the rows to new centres, and count those whose label changes."""
+        shifts = self.points.coordinates(centres) - self.points.coordinates(self.centres)
+        moved, steps = shifts.any(axis=1), np.sqrt(np.einsum("ij,ij->i", shifts, shifts))
+        if not moved.any():
+            return 0
+        longest = np.maximum.reduceat(steps[self._codebook.order], self._group_starts)
+        with np.errstate(over="ignore"):  # infinite drift only means that nothing is skipped
+            drift = np.nextafter((self._drift + longest).astype(np.float32), np.float32(np.inf))
+        self._drift = np.where(longest > 0, drift, self._drift)
+        self._codebook = self._codebook.moved_to(centres)
+        before = self.labels.copy()
+        self._search(moved)
+        return self.tally.transfer(self.points, before, self.labels)
+
+    def _search(self, moved: Array) -> None:
+        codebook, rows, n_jobs = self._codebook, self._rows, self.points.n_jobs
+        packed = codebook.packed_for(rows)
+        labels, distances = self.labels.reshape(-1, 1), self.distances.reshape(-1, 1)
+
+        def search(part: slice) -> None:
+            bounds = self._bounds[part.start // self._block : -(-part.stop // self._block)]
+            _search.reassign(
+                *(rows[part], packed, codebook.scratch_for(rows, 1), labels[part], distances[part]),
+                *(moved, bounds, self._drift, self._span),
+            )
+
+        parallel.for_each(search, codebook.tasks_for(rows, n_jobs), n_jobs)
+
+
+def _order_by_proximity(centres: Array, width: int) -> Array:
+    """Order centres so that each run of ``width`` lies close together, by balanced 2-means."""
+    order = np.arange(len(centres), dtype=np.int32)
+    pending = [order]
+    while pending:
+        members = pending.pop()
+        if len(members) <= width:
+            continue
+        half = -(-len(members) // (2 * width)) * width
+        spread = centres[members] - centres[members].mean(axis=0)
+        direction = spread[np.einsum("ij,ij->i", spread, spread).argmax()]
+        for _ in range(4):
+            ranking = np.einsum("ij,j->i", spread, direction).argsort()
+            direction = spread[ranking[half:]].sum(axis=0)
+        members[:] = members[ranking]
+        pending += [members[:half], members[half:]]
+    return order

@@ -1,0 +1,228 @@
+"""The one nearest-centre routine. It serves k-means, the encoders and anything else."""
+
+from typing import Literal, Self
+
+import numpy as np
+
+from bovw import parallel
+from bovw.cluster import _search
+from bovw.errors import BovwError
+from bovw.jit import cpu_has
+from bovw.schema import Array
+
+Metric = Literal["euclidean", "hamming"]
+
+_SCORE_BYTES = 1 << 21  # the scores of one block stay in the cache
+_WORD_BYTES = 1 << 18  # and its rows in a nearer one
+_TASK_COST = 1 << 28  # multiply-adds worth handing to a thread
+_ROW_COST = 1 << 11  # what a row costs, in the same unit, besides its products
+_PAIR_COST = 8  # and a pair of row and centre
+_UNIT_ROUNDOFF = 2.0**-24
+_ORIGIN_SAMPLE = 32
+
+
+def byte_element() -> str:
+    """The element type in which this processor multiplies bytes fastest."""
+    return "uint8" if cpu_has("avx512vnni") else "int16"
+
+
+class Codebook:
+    """Centres, ready to be searched. Answers are exact; ties go to the lowest number.
+
+    Distances are squared for the Euclidean metric. For the Hamming metric, centres and rows are
+    bits packed in uint8, and a distance is a number of bits.
+    """
+
+    def __init__(self, centres: Array, metric: Metric = "euclidean") -> None:
+        self.metric = metric
+        self.centres = np.array(centres, np.uint8 if metric == "hamming" else np.float64, order="C")
+        if self.centres.ndim != 2 or not self.centres.size or not np.isfinite(self.centres).all():
+            raise BovwError("centres must be a matrix of finite numbers, one centre a row")
+        self.order = np.arange(len(self.centres), dtype=np.int32)
+        self._origin: Array | None = None
+        self._packed: dict[str, _search.Packed] = {}
+
+    def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
+        """The numbers of each row's ``count`` nearest centres, and their distances.
+
+        Both are (rows, count), nearest first. Rows must be finite.
+        """
+        if not 1 <= count <= len(self.centres):
+            raise BovwError(f"cannot find {count} nearest among {len(self.centres)} centres")
+        rows = self.conform(rows)
+        labels = np.empty((len(rows), count), np.int32)
+        distances = np.empty((len(rows), count))
+        packed = self.packed_for(rows)
+
+        def search(part: slice) -> None:
+            scratch = self.scratch_for(rows, count)
+            _search.assign(rows[part], packed, scratch, labels[part], distances[part])
+
+        parallel.for_each(search, self.tasks_for(rows, n_jobs), n_jobs)
+        if len(rows) and labels.max() >= len(self.centres):
+            row = int(labels.max(axis=1).argmax())
+            raise BovwError(f"row {row} holds NaN or infinity; drop it or fill it in")
+        return labels, distances
+
+    def distances(self, rows: Array, n_jobs: int | None = 1) -> Array:
+        """Every row's distance to every centre: (rows, centres)."""
+        rows, centres = self.conform(rows), self._exact_centres()
+        distances = np.empty((len(rows), len(centres)))
+        parallel.for_each(
+            lambda part: _search.measure_all(rows[part], centres, distances[part]),
+            self.tasks_for(rows, n_jobs),
+            n_jobs,
+        )
+        return distances
+
+    def moved_to(self, centres: Array) -> Self:
+        """A codebook of other centres in the same layout."""
+        moved = type(self)(centres, self.metric)
+        moved.order, moved._origin = self.order, self._origin
+        return moved
+
+    def __reduce__(self) -> tuple[type, tuple[Array, Metric]]:
+        """The layout suits this processor, and must not travel to another."""
+        return type(self), (self.centres, self.metric)
+
+    # What follows serves the callers of the kernels: this class and `assignment.Assignment`.
+
+    def conform(self, rows: Array) -> Array:
+        """Rows as the kernels take them: contiguous bytes, floats, or bits in 32-bit words."""
+        if rows.ndim != 2 or rows.shape[1] != self.centres.shape[1]:
+            raise BovwError(f"rows of shape {rows.shape} need {self.centres.shape[1]} columns")
+        if self.metric == "hamming":
+            if rows.dtype != np.uint8:
+                raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
+            return _read_only(_padded(rows, np.uint8).view(np.uint32))
+        is_native = rows.dtype in (np.uint8, np.float32)
+        return _read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
+
+    def panel_width(self, rows: Array) -> int:
+        return _search.VECTORS * _search.lanes_for(_element_for(rows))
+
+    def block_length(self, rows: Array) -> int:
+        fitting = min(_SCORE_BYTES // (4 * len(self.centres)), _WORD_BYTES // (2 * rows.shape[1]))
+        strides = min(fitting, len(rows) + _search.STRIDE - 1, 1024) // _search.STRIDE
+        return max(1, strides) * _search.STRIDE
+
+    def tasks_for(self, rows: Array, n_jobs: int | None) -> list[slice]:
+        """Whole blocks of rows: enough work to pay for a thread, little enough to interrupt."""
+        cost = len(rows) * (len(self.centres) * (rows.shape[1] + _PAIR_COST) + _ROW_COST)
+        workers = parallel.worker_count(n_jobs)
+        wanted = max(min(cost // _TASK_COST, 4 * workers), cost // (64 * _TASK_COST))
+        if cost > _TASK_COST // 8:
+            wanted = -(-max(wanted, 1) // workers) * workers
+        block = self.block_length(rows)
+        return parallel.spans(len(rows), block * max(1, -(-len(rows) // (block * max(wanted, 1)))))
+
+    def scratch_for(self, rows: Array, count: int) -> _search.Scratch:
+        block, element = self.block_length(rows), np.dtype(_element_for(rows))
+        n_panels, n_words, width = self.packed_for(rows).panels.shape
+        return _search.Scratch(
+            words=np.zeros((block, n_words * 4 // element.itemsize), element),
+            scores=_aligned((n_panels, block, width), np.float32),
+            minima=np.full((n_panels, block), np.inf, np.float32),
+            lowest=np.empty((count, block), np.float32),
+            norms=np.zeros(block, np.float32),
+            slacks=np.zeros(block, np.float32),
+            limits=np.empty(block, np.float32),
+            flags=np.empty(block // _search.STRIDE, np.int64),
+            chosen=np.empty(block + _search.TILE, np.uint32),
+        )
+
+    def packed_for(self, rows: Array) -> _search.Packed:
+        element = _element_for(rows)
+        if element not in self._packed:
+            self._packed[element] = self._pack(element, self.panel_width(rows))
+        return self._packed[element]
+
+    def _exact_centres(self) -> Array:
+        if self.metric == "hamming":
+            return _padded(self.centres, np.uint8).view(np.uint32)
+        return self.centres
+
+    def _pack(self, element: str, width: int) -> _search.Packed:
+        centres = self._exact_centres()
+        if self._origin is None:
+            # A median, so that one far centre does not cost all the others their precision.
+            sample = np.sort(centres[:: -(-len(centres) // _ORIGIN_SAMPLE)], axis=0)
+            self._origin = sample[len(sample) // 2].clip(-1e38, 1e38).astype(np.float32)
+        if self.metric == "hamming":
+            rounded, bias, factor, slack = centres, np.zeros(len(centres)), 1.0, (0.0, 0.0, 0.0)
+        else:
+            rounded, bias, factor, slack = _round(centres, self._origin, element)
+
+        n_panels, words = -(-len(centres) // width), rounded.view(np.uint32)
+        slots = np.empty(len(centres), np.uint32)
+        slots[self.order] = np.arange(len(centres))
+        slot_words = np.zeros((n_panels * width, words.shape[1]), np.uint32)
+        slot_bias = np.full(n_panels * width, np.inf, np.float32)
+        slot_words[slots], slot_bias[slots] = words, bias
+        panels = _aligned((n_panels, words.shape[1], width), np.uint32)
+        panels[...] = slot_words.reshape(n_panels, width, -1).transpose(0, 2, 1)
+        return _search.Packed(
+            centres=centres,
+            order=self.order,
+            slots=slots,
+            panels=panels,
+            bias=slot_bias.reshape(n_panels, width),
+            factor=factor,
+            origin=self._origin,
+            slack=np.array(slack, np.float32),
+        )
+
+
+def _round(
+    centres: Array, origin: Array, element: str
+) -> tuple[Array, Array, float, tuple[float, float, float]]:
+    """Centres in the filter's precision, with the bias, factor and slack of their scores."""
+    offsets = centres - origin
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    relative = 2 * (centres.shape[1] + 8) * _UNIT_ROUNDOFF
+    underflow = 1e-36 * centres.shape[1]
+    if not (squares.max() < _search.SAFE_SQUARE and relative < 0.1):
+        return _padded(np.zeros_like(centres), element), np.zeros(len(centres)), 0.0, (np.inf, 0, 0)
+    bias = squares * (1 - relative)
+    if element == "float32":
+        return offsets.astype(np.float32), bias, -2.0, (underflow, 0.0, relative)
+
+    stored = np.int8 if element == "uint8" else np.int16
+    # No sum of products with bytes may pass 2³¹.
+    top = min(np.iinfo(stored).max, (2**31 - 1) // (255 * centres.shape[1]))
+    unit = max(offsets.max(), -offsets.min(), 1e-6) / top
+    rounded = np.rint(offsets / unit)
+    offsets -= rounded * unit
+    rounding = np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max())
+    # Bytes are multiplied as they are, so the origin's share of each product moves to the bias.
+    shift = 2 * unit * np.einsum("ij,j->i", rounded, origin.astype(np.float64))
+    absolute = underflow + 8 * _UNIT_ROUNDOFF * np.abs(shift).max()
+    return _padded(rounded, stored), bias + shift, -2 * unit, (absolute, 2.001 * rounding, relative)
+
+
+def _element_for(rows: Array) -> str:
+    if rows.dtype == np.uint8:
+        return byte_element()
+    return "uint32" if rows.dtype == np.uint32 else "float32"
+
+
+def _padded(matrix: Array, dtype: str | type) -> Array:
+    """The matrix as ``dtype``, with zero columns up to a whole number of 32-bit words."""
+    converted: Array = np.ascontiguousarray(matrix, dtype)
+    missing = -matrix.shape[1] % (4 // converted.itemsize)
+    return np.pad(converted, ((0, 0), (0, missing))) if missing else converted
+
+
+def _aligned(shape: tuple[int, int, int], dtype: type) -> Array:
+    """An empty array of 32-bit elements that starts on a cache line."""
+    size = shape[0] * shape[1] * shape[2]
+    buffer: Array = np.empty(size + 16, dtype)
+    start = -buffer.ctypes.data % 64 // 4
+    return buffer[start : start + size].reshape(shape)
+
+
+def _read_only(array: Array) -> Array:
+    """numba compiles again for arrays that cannot be written; this way it compiles once."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view

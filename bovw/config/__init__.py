@@ -1,0 +1,1 @@
+"""From presets, YAML files and flags to checked objects."""

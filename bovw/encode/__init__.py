@@ -1,0 +1,1 @@
+"""From the features of an image to one vector."""

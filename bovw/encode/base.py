@@ -1,0 +1,173 @@
+"""What every encoder shares: learning from a sample, and encoding many images."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from bovw import parallel
+from bovw.cluster.codebook import Codebook, Metric
+from bovw.encode import layout
+from bovw.encode.corpus import Corpus, Kind, as_features
+from bovw.encode.projection import fit_projection, project
+from bovw.errors import BovwWarning, require
+from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.features.base import Features
+from bovw.schema import Array, Count, Jobs, NonNegative, Seed
+
+WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
+
+_SAMPLE_PER_WORD = 100
+_SAMPLE_RANGE = 100_000, 2_000_000
+
+
+@estimator
+class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Turns each image's features, or bare matrix of descriptors, into one vector.
+
+    A subclass gives ``_learn_words``, ``_encode`` and ``n_dimensions``.
+
+    Args:
+        n_words: The size of the vocabulary.
+        pca: Reduce descriptors to this many principal components. Bits are never reduced.
+        position: Add x and y to each descriptor, with this weight.
+        pyramid: The grids to pool over: ``n`` for n × n cells, or ``(rows, columns)``.
+        sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
+        vocabulary: A fitted encoder, in a ``FrozenEstimator``, whose words are used as they are.
+        random_state: The seed of the sample and the clustering.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        words_: The vocabulary, a word a row, in the space of :meth:`points`.
+        n_sampled_: How many descriptors the words were learned from.
+    """
+
+    n_words: WordCount = 1024
+    pca: Count | None = keyword(None)
+    position: NonNegative = keyword(0.0)
+    pyramid: layout.Pyramid = keyword((1,))
+    sample_size: Count | None = keyword(None)
+    vocabulary: FrozenEstimator | None = keyword(None)
+    random_state: Seed = keyword(None)
+    n_jobs: Jobs = keyword(None)
+
+    descriptor_length_: int = learned()
+    metric_: Metric = learned()
+    source_: str | None = learned()
+    n_sampled_: int = learned()
+    projection_: Array | None = learned()
+    words_: Array = learned()
+
+    _codebook = None  # the words that it was made from, and the codebook
+
+    @property
+    def n_dimensions(self) -> int:
+        """The length of a vector."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn from a list of images' features."""
+        self.check_settings()
+        corpus = self._corpus(X)
+        if self.vocabulary is None:
+            self._learn_words(self._sample(corpus))
+        else:
+            self._adopt(self.vocabulary.estimator)
+        self._learn_weights(corpus)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        """One float32 vector an image."""
+        corpus = self._corpus(X)
+        vectors, count = np.empty((len(corpus.images), self.n_dimensions), np.float32), 0
+        for count, (_, vector) in enumerate(self.stream(corpus), 1):
+            vectors[count - 1] = vector
+        return vectors[:count]
+
+    def stream(self, corpus: Corpus) -> Iterator[tuple[int, Array]]:
+        """Yield each readable image's position and vector, without holding them all."""
+        check_is_fitted(self, "words_")
+        encoded = corpus.map(lambda found: (len(found), self.encode(found)), "Encoding images")
+        for position, (n_features, vector) in encoded:
+            if not n_features:
+                message = f"{corpus.images.name(position)} has no features, so its vector is zero"
+                warnings.warn(message, BovwWarning, stacklevel=2)
+            yield position, vector
+
+    def encode(self, features: Features | Array) -> Array:
+        """The vector of one image: zero if it has no features."""
+        features = as_features(features)
+        Kind(self.descriptor_length_, self.metric_, self.source_).check(features)
+        if not len(features):
+            return np.zeros(self.n_dimensions, np.float32)
+        return self._encode(features).astype(np.float32, copy=False)
+
+    def points(self, features: Features) -> Array:
+        """Descriptors in the space of the words: reduced, and with their positions if need be."""
+        if self.projection_ is None:
+            return features.descriptors
+        positions = features.positions() if self.position else None
+        as_bytes = features.descriptors.dtype == np.uint8
+        return project(self.projection_, features.descriptors, positions, as_bytes)
+
+    def quantise(self, points: Array, count: int = 1) -> tuple[Array, Array]:
+        """Each point's ``count`` nearest words, and their squared or Hamming distances."""
+        codebook = self._codebook
+        if codebook is None or codebook[0] is not self.words_:
+            codebook = self._codebook = self.words_, Codebook(self.words_, self.metric_)
+        return codebook[1].nearest(points, min(count, len(self.words_)))
+
+    def check_learned(self) -> None:
+        length = self.descriptor_length_
+        if self.projection_ is not None:
+            require(self.projection_.shape[:-1] == (length + 3,), "the projection is misshapen")
+            length = self.projection_.shape[1]
+        require(self.words_.shape == (self.n_words, length), "the words have the wrong shape")
+
+    @property
+    def _n_features_out(self) -> int:
+        return self.n_dimensions
+
+    def _corpus(self, X: Any) -> Corpus:
+        return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)
+
+    def _sample(self, corpus: Corpus) -> Array:
+        """Draw the training sample, learn its kind and its projection, and give its points."""
+        size = self.sample_size or int(np.clip(_SAMPLE_PER_WORD * self.n_words, *_SAMPLE_RANGE))
+        require(size >= self.n_words, f"sample_size must be at least n_words, {self.n_words:,}")
+        seed = int(generator(self.random_state).integers(2**32))
+        sample = corpus.sample(size, seed, with_positions=bool(self.position))
+        self.descriptor_length_, self.metric_, self.source_ = Kind.of(sample)
+        self.n_sampled_, self.projection_ = len(sample), None
+        self._require_enough(len(sample), "descriptors")
+        if sample.metric != "hamming" and (self.pca or self.position):
+            self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
+        with parallel.serial_blas():
+            return self.points(sample)
+
+    def _require_enough(self, count: int, what: str) -> None:
+        problem = f"cannot make {self.n_words:,} words from {count:,} {what}"
+        require(count >= self.n_words, f"{problem}; ask for fewer words or add images")
+
+    def _adopt(self, other: "Encoder") -> None:
+        """Take over another encoder's words, and all that they rest on."""
+        is_alike = type(other) is type(self) and hasattr(other, "words_")
+        require(is_alike, f"vocabulary must be a fitted {type(self).__name__}")
+        for name in ("n_words", "pca", "position"):
+            theirs = getattr(other, name)
+            require(getattr(self, name) == theirs, f"the vocabulary has {name}={theirs}; keep that")
+        vars(self).update({key: value for key, value in vars(other).items() if key.endswith("_")})
+
+    def _learn_words(self, points: Array) -> None:
+        raise NotImplementedError
+
+    def _learn_weights(self, corpus: Corpus) -> None:
+        """Learn whatever needs the finished words and whole images."""
+
+    def _encode(self, features: Features) -> Array:
+        raise NotImplementedError

@@ -1,0 +1,128 @@
+"""The features of many images, extracted when they are needed."""
+
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from bovw.cluster.codebook import Metric
+from bovw.errors import BovwError
+from bovw.features.base import Features
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array
+
+Result = TypeVar("Result")
+
+_REMEMBERED_BYTES = 1 << 28
+
+
+class Kind(NamedTuple):
+    """What descriptors must share to be compared."""
+
+    length: int
+    metric: Metric
+    source: str | None
+
+    @classmethod
+    def of(cls, features: Features) -> "Kind":
+        return cls(features.descriptors.shape[1], features.metric, features.source)
+
+    def check(self, features: Features) -> None:
+        """Refuse features of another kind. Those of unknown source need only fit."""
+        other = Kind.of(features)
+        is_same_source = None in (self.source, other.source) or self.source == other.source
+        if len(features) and not (self[:2] == other[:2] and is_same_source):
+            raise BovwError(f"it has {other}, but the vocabulary has {self}; use one extractor")
+
+    def __str__(self) -> str:
+        return f"{self.source or self.metric} descriptors of length {self.length}"
+
+
+def as_features(item: Any) -> Features:
+    """Features as they are, or from a bare matrix of descriptors, or from OpenCV's None."""
+    if isinstance(item, Features):
+        return item
+    return Features(np.empty((0, 0), np.uint8) if item is None else item)
+
+
+class Corpus:
+    """Passes over the features of a set of images, with flat memory.
+
+    With ``remember``, a bounded share of the features is kept for later passes.
+    """
+
+    def __init__(
+        self,
+        images: Any,
+        extract: Callable[[Any], Features] = as_features,
+        n_jobs: int | None = None,
+        remember: bool = False,
+    ) -> None:
+        self.images, self._extract, self._n_jobs = ImageSet.of(images), extract, n_jobs
+        self._remembered: dict[int, Features] = {}
+        self._room = _REMEMBERED_BYTES if remember else 0
+
+    def map(
+        self, function: Callable[[Features], Result], description: str
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield each readable image's position, with ``function`` of its features."""
+        return self.images.map(lambda i: function(self._features(i)), description, self._n_jobs)
+
+    def sample(self, size: int, seed: int, with_positions: bool) -> Features:
+        """Up to ``size`` descriptors: an equal share from each image that has that many.
+
+        Every descriptor draws a place in its image's queue, and the earliest places are kept.
+        Keypoints, if asked for, lie in an image of one pixel.
+        """
+
+        def draw(features: Features) -> tuple[Features, Array]:
+            # Seeded by content, so that a skipped file changes nothing for the others.
+            rng = np.random.default_rng([seed, zlib.crc32(features.descriptors[:8].tobytes())])
+            table = np.zeros((len(features), 3))
+            table[:, 0] = rng.permutation(len(features)) + rng.random()
+            if with_positions and len(features):
+                table[:, 1:] = features.positions()
+            return features, table
+
+        kind, cutoff, held = None, np.inf, 0
+        drawn: list[tuple[Array, Array]] = []
+        for position, (features, table) in self.map(draw, "Sampling descriptors"):
+            if not len(features):
+                continue
+            kind = kind or Kind.of(features)
+            try:
+                kind.check(features)
+            except BovwError as error:
+                raise BovwError(f"{self.images.name(position)}: {error}") from None
+            early = np.flatnonzero(table[:, 0] <= cutoff)
+            drawn.append((table[early], features.descriptors[early]))
+            held += len(early)
+            if held > 1.5 * size:
+                drawn = [_earliest(drawn, size)]
+                cutoff, held = drawn[0][0][:, 0].max(), size
+        if kind is None:
+            raise BovwError("no image has any features; they may be blank, or too small")
+        table, descriptors = _earliest(drawn, size)
+        keypoints = np.pad(table[:, 1:] - 0.5, ((0, 0), (0, 2))) if with_positions else None
+        return Features(descriptors, keypoints, kind.metric, (1, 1), kind.source)
+
+    def _features(self, position: int) -> Features:
+        if position in self._remembered:
+            return self._remembered[position]
+        features = self._extract(self.images.items[position])
+        if features.descriptors.nbytes < self._room:
+            self._room -= features.descriptors.nbytes
+            self._remembered[position] = features
+        return features
+
+
+def _earliest(drawn: list[tuple[Array, Array]], size: int) -> tuple[Array, Array]:
+    """The ``size`` rows with the lowest places, in their order. Of equals, the first."""
+    table, descriptors = map(np.concatenate, zip(*drawn, strict=True))
+    if len(table) <= size:
+        return table, descriptors
+    last = np.partition(table[:, 0], size - 1)[size - 1]
+    is_kept = table[:, 0] < last
+    is_kept[np.flatnonzero(table[:, 0] == last)[: size - is_kept.sum()]] = True
+    return table[is_kept], descriptors[is_kept]

@@ -1,0 +1,84 @@
+"""Histograms of visual words."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from bovw.encode import layout
+from bovw.encode.corpus import Corpus
+from bovw.encode.vocabulary import WordEncoder
+from bovw.errors import require
+from bovw.estimator import estimator, learned
+from bovw.features.base import Features
+from bovw.schema import Array, Positive
+
+
+@estimator
+class Histogram(WordEncoder):
+    """How often each visual word occurs, in each cell of a spatial pyramid.
+
+    It also takes the arguments of :class:`WordEncoder` and :class:`Encoder`.
+
+    Args:
+        assignment: ``hard`` counts the nearest word; ``soft`` shares the count among several.
+        n_neighbors: How many words share a soft count.
+        softness: A word's share falls by e when its distance passes the nearest's by this share.
+        tfidf: Weigh each word by how few training images have it.
+        norm: ``l1``, ``l2``, ``sqrt`` (the square root of ``l1``), or ``none`` for counts.
+
+    Attributes:
+        idf_: Each word's weight, or None without ``tfidf``.
+    """
+
+    assignment: Literal["hard", "soft"] = "hard"
+    n_neighbors: Annotated[int, Field(ge=2, le=32)] = 3
+    softness: Positive = 0.2
+    tfidf: bool = False
+    norm: Literal["sqrt", "l1", "l2", "none"] = "sqrt"
+
+    idf_: Array | None = learned()
+
+    @property
+    def n_dimensions(self) -> int:
+        return len(self.words_) * layout.cell_count(self.pyramid)
+
+    def check_learned(self) -> None:
+        super().check_learned()
+        fits = self.idf_ is None or self.idf_.shape == (len(self.words_),)
+        require(fits, "the word weights have the wrong shape")
+
+    def _learn_weights(self, corpus: Corpus) -> None:
+        self.idf_ = None
+        if self.tfidf:
+            n_images, having = 0, np.zeros(len(self.words_))
+            for _, words in corpus.map(self._words_present, "Weighing words"):
+                having[words] += 1
+                n_images += 1
+            self.idf_ = 1 + np.log((1 + n_images) / (1 + having))
+
+    def _words_present(self, features: Features) -> Array:
+        return (
+            np.unique(self.quantise(self.points(features))[0])
+            if len(features)
+            else np.empty(0, int)
+        )
+
+    def _votes(self, features: Features) -> tuple[Array, Array]:
+        """The words that each descriptor votes for, and each word's share of its vote."""
+        count = self.n_neighbors if self.assignment == "soft" else 1
+        words, distances = (array.T.copy() for array in self.quantise(self.points(features), count))
+        shares = np.exp((distances[0] - distances) / (self.softness * distances[0] + 1e-100))
+        return words, shares / shares.sum(axis=0)
+
+    def _encode(self, features: Features) -> Array:
+        words, shares = self._votes(features)
+        if self.idf_ is not None:
+            shares *= self.idf_[words]
+        counts = np.zeros(self.n_dimensions)
+        for cells in layout.cells_of(features, self.pyramid):
+            np.add.at(counts, (cells * len(self.words_) + words).ravel(), shares.ravel())
+        if self.norm == "none":
+            return counts
+        counts /= np.linalg.norm(counts) if self.norm == "l2" else counts.sum()
+        return np.sqrt(counts) if self.norm == "sqrt" else counts

@@ -1,0 +1,75 @@
+"""The base of every estimator: scikit-learn's contract, with checked settings and nested parts."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import check_random_state
+
+from bovw.errors import BovwError
+from bovw.schema import Seed, complaint, settings_of
+
+Class = TypeVar("Class", bound=type)
+
+_INHERITED_SETTINGS = ("random_state", "n_jobs")
+
+
+def keyword(default: Any) -> Any:
+    """Declare a setting that is only ever given by name, and so comes last."""
+    return field(default=default, kw_only=True)
+
+
+def learned() -> Any:
+    """Declare an attribute that ``fit`` sets and that a model file stores."""
+    return field(init=False)
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: Class) -> Class:
+    """Write the constructor from the annotations, leaving ``repr`` to scikit-learn."""
+    dataclass(eq=False, repr=False)(cls)
+    return cls
+
+
+class Estimator(BaseEstimator):
+    """A scikit-learn estimator whose annotations are its schema."""
+
+    def check_settings(self) -> None:
+        """Raise :class:`BovwError` for the first setting that is out of range."""
+        for name in settings_of(type(self)):
+            if problem := complaint(type(self), name, getattr(self, name)):
+                raise BovwError(f"{type(self).__name__}: {problem}")
+
+    def check_learned(self) -> None:
+        """Raise :class:`BovwError` if learned attributes, as read from a file, disagree."""
+
+    def default_parts(self) -> dict[str, Any]:
+        """The estimator that stands in for each part left as None."""
+        return {}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, including ``part__name`` for a part that was left to its default."""
+        for name, default in self.default_parts().items():
+            is_addressed = any(key.startswith(f"{name}__") for key in params)
+            if is_addressed and params.get(name, getattr(self, name)) is None:
+                params[name] = default
+        return super().set_params(**params)
+
+    def _new_part(self, name: str) -> Any:
+        """An unfitted copy of a part, under this estimator's seed and thread count."""
+        given = getattr(self, name)
+        part = self.default_parts()[name] if given is None else clone(given, safe=False)
+        if isinstance(part, BaseEstimator):
+            for key in part.get_params():
+                setting = key.rpartition("__")[2]
+                if setting in _INHERITED_SETTINGS and getattr(self, setting, None) is not None:
+                    part.set_params(**{key: getattr(self, setting)})
+        return part
+
+
+def generator(random_state: Seed) -> np.random.Generator:
+    """Random numbers under scikit-learn's convention, in which None is NumPy's global state."""
+    if isinstance(random_state, np.random.RandomState | None):
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
+    return np.random.default_rng(random_state)

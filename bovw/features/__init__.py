@@ -1,0 +1,1 @@
+"""Local descriptors from pixels."""

@@ -1,0 +1,102 @@
+"""One image's local features, and the base of whatever extracts them."""
+
+from dataclasses import dataclass, replace
+from typing import Literal, Protocol, Self, runtime_checkable
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bovw.errors import BovwError, require
+from bovw.estimator import Estimator
+from bovw.io.images import ImageLike, load_picture
+from bovw.schema import Array
+
+_LARGEST_VALUE = 1e15  # squares stay inside float32
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """The descriptors of one image, a row each. No rows at all is legal.
+
+    Attributes:
+        descriptors: uint8 or float32; other numbers become float32.
+        keypoints: x, y, size and angle of each descriptor, or None. Pixel centres lie on whole
+            numbers, size is the side of the described patch, and angles are degrees clockwise.
+        metric: ``hamming`` marks bits packed in bytes.
+        image_size: Width and height of the image that the keypoints refer to.
+        source: What kind of descriptor this is. A vocabulary refuses another kind than its own.
+    """
+
+    descriptors: Array
+    keypoints: Array | None = None
+    metric: Literal["euclidean", "hamming"] = "euclidean"
+    image_size: tuple[int, int] | None = None
+    source: str | None = None
+
+    def __post_init__(self) -> None:
+        descriptors = np.asarray(self.descriptors)
+        require(
+            descriptors.ndim == 2 and descriptors.dtype.kind in "buif",
+            f"descriptors must be a matrix of numbers, not {descriptors.dtype} {descriptors.shape}",
+        )
+        require(self.metric in ("euclidean", "hamming"), f"there is no metric {self.metric!r}")
+        if descriptors.dtype != np.uint8:
+            require(self.metric != "hamming", "binary descriptors must be bits packed in uint8")
+            is_usable = (np.abs(descriptors) < np.float64(_LARGEST_VALUE)).all(axis=1)
+            if not is_usable.all():
+                raise BovwError(f"descriptor {is_usable.argmin()} holds NaN or a huge number")
+            descriptors = descriptors.astype(np.float32, copy=False)
+        object.__setattr__(self, "descriptors", descriptors)
+        if self.keypoints is not None:
+            keypoints = np.asarray(self.keypoints, np.float32)
+            require(
+                keypoints.shape == (len(descriptors), 4) and np.isfinite(keypoints).all(),
+                f"keypoints must be {len(descriptors)} rows of finite x, y, size and angle",
+            )
+            object.__setattr__(self, "keypoints", keypoints)
+
+    def __len__(self) -> int:
+        return len(self.descriptors)
+
+    def scaled_to(self, image_size: tuple[int, int]) -> Self:
+        """The same features, with keypoints in the pixels of a resized image."""
+        if self.keypoints is None or self.image_size in (None, image_size):
+            return replace(self, image_size=image_size)
+        scale = np.divide(image_size, self.image_size)
+        keypoints = self.keypoints.copy()
+        keypoints[:, :2] = (keypoints[:, :2] + 0.5) * scale - 0.5
+        keypoints[:, 2] *= scale.mean()
+        return replace(self, keypoints=keypoints, image_size=image_size)
+
+    def positions(self) -> Array:
+        """Each keypoint's x and y as a share of the image's width and height."""
+        if self.keypoints is None or self.image_size is None:
+            raise BovwError("a spatial layout needs Features with keypoints and an image_size")
+        return (self.keypoints[:, :2] + np.float32(0.5)) / np.array(self.image_size, np.float32)
+
+
+@runtime_checkable
+class Extractor(Protocol):
+    """Anything with this method can extract. It is called from several threads at once."""
+
+    def extract(self, image: Array) -> Features | Array | None:
+        """Describe an RGB uint8 image, as features or as a bare matrix of descriptors."""
+
+
+class GreyExtractor(Estimator):
+    """The base of the built-in extractors, which look at brightness alone."""
+
+    def extract(self, image: ImageLike, mask: ArrayLike | None = None) -> Features:
+        """Describe an image at full size, keeping only keypoints where ``mask`` is not zero."""
+        self.check_settings()
+        grey = load_picture(image).pixels
+        if grey.ndim == 3:
+            grey = cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY)
+        allowed = None if mask is None else np.asarray(mask) != 0
+        if allowed is not None and allowed.shape != grey.shape:
+            raise BovwError(f"the mask has shape {allowed.shape}, but the image has {grey.shape}")
+        return self._describe(grey, allowed)
+
+    def _describe(self, grey: Array, mask: Array | None) -> Features:
+        raise NotImplementedError

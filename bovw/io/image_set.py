@@ -1,0 +1,93 @@
+"""A list of images that work is mapped over, and what happens to those that cannot be read."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import cv2
+import numpy as np
+
+from bovw import parallel, progress
+from bovw.errors import BovwError, UnreadableImageError, require
+from bovw.io.folders import list_images
+
+Result = TypeVar("Result")
+
+
+class ImageSet:
+    """Images in order. Any estimator takes one in place of a list.
+
+    An unreadable image raises, unless ``on_unreadable`` is given: that is then told once, and the
+    image has no row in any result. ``kept`` says which images have one.
+    """
+
+    def __init__(
+        self, images: Any, on_unreadable: Callable[[UnreadableImageError], None] | None = None
+    ) -> None:
+        if isinstance(images, str | os.PathLike):
+            images = list_images(images)
+        shape = images.shape if isinstance(images, np.ndarray) else ()
+        is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        require(isinstance(images, Iterable) and not is_one_image, "give a list, even of one image")
+        self.items = list(images)
+        require(self.items, "the list of images is empty")
+        self._on_unreadable = on_unreadable
+        self._skipped: set[int] = set()
+
+    @classmethod
+    def of(cls, images: Any) -> "ImageSet":
+        return images if isinstance(images, cls) else cls(images)
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def kept(self) -> list[int]:
+        """The positions of the images not found unreadable so far."""
+        return [position for position in range(len(self)) if position not in self._skipped]
+
+    def subset(self, positions: Iterable[int]) -> "ImageSet":
+        return ImageSet([self.items[position] for position in positions], self._on_unreadable)
+
+    def name(self, position: int) -> str:
+        item = self.items[position]
+        return os.fspath(item) if isinstance(item, str | os.PathLike) else f"image {position}"
+
+    def map(
+        self, function: Callable[[int], Result], description: str, n_jobs: int | None
+    ) -> Iterator[tuple[int, Result]]:
+        """Yield the position of each readable image, in order, with ``function(position)``."""
+
+        def attempt(position: int) -> Result | UnreadableImageError:
+            try:
+                return function(position)
+            except UnreadableImageError as error:
+                return error
+            except BovwError as error:
+                raise BovwError(f"{self.name(position)}: {error}") from error
+
+        positions = self.kept
+        with _libraries_held_to_one_thread():
+            results = parallel.imap(attempt, positions, n_jobs)
+            tracked = progress.track(results, description, len(positions))
+            for position, result in zip(positions, tracked, strict=True):
+                if not isinstance(result, UnreadableImageError):
+                    yield position, result
+                elif self._on_unreadable is None:
+                    raise result
+                else:
+                    self._skipped.add(position)
+                    self._on_unreadable(result)
+        require(len(self._skipped) < len(self), "none of the images could be read")
+
+
+@contextmanager
+def _libraries_held_to_one_thread() -> Iterator[None]:
+    before = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        with parallel.serial_blas():
+            yield
+    finally:
+        cv2.setNumThreads(before)

@@ -1,0 +1,78 @@
+"""Reading an image, from a file or from an array."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from bovw.errors import UnreadableImageError, require
+from bovw.io.decode import decode, from_pixels, reduce, with_plain_mode
+from bovw.schema import Array
+
+PathLike = str | os.PathLike[str]
+ImageLike = PathLike | Array | Image.Image
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A decoded image, perhaps reduced.
+
+    Attributes:
+        pixels: uint8, grey or RGB, laid over white where the image is transparent.
+        alpha: The opacity of each pixel, or None for an opaque image.
+        full_size: The width and height before reducing.
+    """
+
+    pixels: Array
+    alpha: Array | None
+    full_size: tuple[int, int]
+
+    @property
+    def rgb(self) -> Array:
+        return self.pixels if self.pixels.ndim == 3 else np.dstack([self.pixels] * 3)
+
+
+def read_image(path: ImageLike, max_side: int | None = None) -> Array:
+    """An image as upright sRGB: uint8, (height, width, 3), with white behind any transparency.
+
+    With ``max_side``, a larger image is reduced until its longer side has that many pixels.
+    Raises :class:`UnreadableImageError`, which names the file, for anything less than a whole one.
+    """
+    return np.require(load_picture(path, max_side).rgb, requirements="CW")
+
+
+def load_picture(source: ImageLike, max_side: int | None = None) -> Picture:
+    """Decode a file, or check an array, and reduce it to ``max_side``."""
+    require(max_side is None or max_side >= 1, f"max_side must be at least 1, not {max_side}")
+    if isinstance(source, str | os.PathLike):
+        image, size = _decode_file(Path(source), max_side)
+    elif isinstance(source, np.ndarray) and _is_ready(source, max_side):
+        return Picture(np.ascontiguousarray(source), None, (source.shape[1], source.shape[0]))
+    else:
+        image = source if isinstance(source, Image.Image) else from_pixels(np.asarray(source))
+        image = with_plain_mode(image.convert("RGB") if image.mode == "CMYK" else image)
+        image, size = reduce(image, max_side, image.size), image.size
+    if not image.mode.endswith("A"):
+        return Picture(np.asarray(image), None, size)
+    alpha = image.getchannel("A")
+    flat = Image.new(image.mode[:-1], image.size, "white")
+    flat.paste(image.convert(flat.mode), mask=alpha)
+    return Picture(np.asarray(flat), np.asarray(alpha), size)
+
+
+def _is_ready(pixels: Array, max_side: int | None) -> bool:
+    is_plain = pixels.dtype == np.uint8 and pixels.ndim >= 2 and pixels.shape[2:] in ((), (3,))
+    return is_plain and pixels.size > 0 and (not max_side or max(pixels.shape[:2]) <= max_side)
+
+
+def _decode_file(path: Path, max_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+    try:
+        with path.open("rb") as file:
+            return decode(file, max_side)
+    except MemoryError:
+        raise
+    except Exception as error:  # decoders raise every kind of error on a damaged file
+        cause = getattr(error, "strerror", None) or str(error) or "the file is damaged"
+        raise UnreadableImageError(f"cannot read {path}: {cause}") from error

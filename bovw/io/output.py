@@ -1,0 +1,62 @@
+"""Writing a file whole or not at all, and never over someone else's."""
+
+import os
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from bovw.errors import BovwError, require
+
+_HEAD_BYTES = 4096
+
+
+class FileKind(NamedTuple):
+    """A kind of file that we write, and a pattern that its first bytes match."""
+
+    name: str
+    signature: bytes
+
+    def describes(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(re.match(self.signature, file.read(_HEAD_BYTES), re.DOTALL))
+
+
+def check_outputs(*outputs: tuple[Path | None, FileKind]) -> None:
+    """Refuse now the output paths that would be refused after the work is done."""
+    seen = set()
+    for path, kind in outputs:
+        if path is not None:
+            require(path.resolve() not in seen, f"two results would go to {path}; rename one")
+            seen.add(path.resolve())
+            _check_writable(path, kind)
+
+
+def _check_writable(path: Path, kind: FileKind) -> None:
+    require(not path.is_dir(), f"{path} is a folder; give a file name for the {kind.name}")
+    if path.exists():
+        is_ours = path.is_file() and (not path.stat().st_size or kind.describes(path))
+        require(is_ours, f"{path} exists and is not a bovw {kind.name}; choose another name")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    require(folder.is_dir(), f"cannot write {path}: {folder} is not a folder")
+    require(os.access(folder, os.W_OK), f"cannot write {path}: {folder} is read-only")
+
+
+@contextmanager
+def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
+    """Give a temporary path to write to, which becomes ``path`` if all goes well."""
+    _check_writable(path, kind)
+    target = path.resolve()
+    temporary = target.with_name(f".bovw-{secrets.token_hex(8)}.part")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise BovwError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        temporary.unlink(missing_ok=True)

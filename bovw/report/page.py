@@ -1,0 +1,50 @@
+"""Writing a page: a template, with its pictures inside it."""
+
+import base64
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from bovw.io.output import FileKind, replacing
+from bovw.schema import Array
+
+REPORT_FILE = FileKind("report", rb'<!DOCTYPE html>.*<meta name="generator" content="bovw">')
+
+
+def write_page(path: Path, template: str, **context: Any) -> None:
+    """Fill a template. Whatever it is given is escaped, so a name stays text."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("bovw.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["count"] = "{:,}".format
+    environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
+    page = environment.get_template(template).render(context)
+    with replacing(path, REPORT_FILE) as temporary:
+        temporary.write_text(page, "utf-8", "backslashreplace")
+
+
+def embedded(pixels: Array, image_format: str = "jpeg") -> str:
+    """A picture as a data URI."""
+    buffer = io.BytesIO()
+    Image.fromarray(pixels).save(buffer, image_format, quality=85)
+    return f"data:image/{image_format};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def contact_sheet(tiles: Sequence[Array], rows: int, columns: int, side: int) -> Array:
+    """Square RGB tiles in a grid, with a white line between them."""
+    pitch = side + 2
+    sheet = np.full((rows * pitch - 2, columns * pitch - 2, 3), 255, np.uint8)
+    for number, tile in enumerate(tiles):
+        top, left = number // columns * pitch, number % columns * pitch
+        sheet[top : top + side, left : left + side] = tile
+    return sheet

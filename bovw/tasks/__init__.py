@@ -1,0 +1,1 @@
+"""The jobs that commands and YAML files run: from paths and settings to files and a result."""

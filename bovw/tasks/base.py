@@ -1,0 +1,88 @@
+"""What all tasks share."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple
+
+from pydantic import Field
+
+from bovw import store
+from bovw.config.settings import Settings
+from bovw.errors import BovwWarning, UnreadableImageError, require
+from bovw.estimator import Estimator
+from bovw.io.image_set import ImageSet
+from bovw.schema import Jobs, SeedNumber
+
+Paths = Annotated[tuple[Path, ...], Field(min_length=1)]
+
+
+def required(remedy: str) -> Any:
+    """Declare a setting with no default, and how a command line gives it."""
+    return field(metadata={"remedy": remedy})
+
+
+class Table(NamedTuple):
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+class Outcome(NamedTuple):
+    """A task's result: as data for ``--json``, and as lines and tables for people."""
+
+    data: Any
+    text: Sequence[str | Table]
+
+
+@dataclass(kw_only=True)
+class Task:
+    """A job. Its fields are the keys of its YAML file."""
+
+    default_preset: ClassVar[str | None] = None
+
+    jobs: Jobs = None
+    strict: bool = False
+    quiet: bool = False
+    json: bool = False
+
+    def __post_init__(self) -> None:
+        self.skipped: list[str] = []
+
+    @classmethod
+    def implied_settings(cls, given: Settings) -> Settings:
+        """Settings that follow from those given, and lie between them and the preset."""
+        return {}
+
+    def run(self) -> Outcome:
+        raise NotImplementedError
+
+    def image_set(self, paths: Sequence[Path]) -> ImageSet:
+        """Images of which each unreadable one is named and skipped, unless ``strict``."""
+
+        def skip(error: UnreadableImageError) -> None:
+            self.skipped.append(str(error))
+            warnings.warn(f"{error}; skipped", BovwWarning, stacklevel=1)
+
+        return ImageSet(paths, None if self.strict else skip)
+
+
+@dataclass(kw_only=True)
+class LearningTask(Task):
+    """A job that draws random numbers."""
+
+    seed: SeedNumber = 0
+
+
+def load_model(path: Path, n_jobs: int | None, *kinds: type[Estimator], remedy: str) -> Any:
+    """The fitted model in a file, which must be of one of these kinds."""
+    model = store.load(path, n_jobs)
+    is_fitted = any(name.endswith("_") for name in vars(model))
+    found = ("a fitted " if is_fitted else "an unfitted ") + type(model).__name__
+    require(is_fitted and isinstance(model, kinds), f"{path} holds {found}; {remedy}")
+    return model
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith("s") else "s")
+    return f"{count:,} {noun if count == 1 else plural}"

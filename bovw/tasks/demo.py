@@ -1,0 +1,52 @@
+"""Run every job on the bundled photos."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bovw.tasks.base import LearningTask, Outcome, Table
+from bovw.tasks.launch import prepare
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the photos inside the package; a checkout has them beside it.
+DATA = _PACKAGE / "demo_data" if (_PACKAGE / "demo_data").is_dir() else _PACKAGE.parent / "data"
+
+
+@dataclass(kw_only=True)
+class Demo(LearningTask):
+    output: Path = Path("bovw-demo")
+
+    def run(self) -> Outcome:
+        out, train, test = self.output, DATA / "textures/train", DATA / "textures/test"
+        words, model, seeded = out / "words.bovw", out / "textures.bovw", {"seed": self.seed}
+        steps: list[tuple[str, str, dict[str, Any]]] = [
+            (
+                "vocab",
+                "Build a vocabulary from photos",
+                {"images": DATA / "photos", "output": words, "report": out / "words.html"}
+                | {"encoder": {"n_words": 128}, **seeded},
+            ),
+            (
+                "encode",
+                "Turn the photos into histograms",
+                {"model": words, "images": DATA / "photos", "output": out / "histograms.csv"},
+            ),
+            (
+                "train",
+                "Train a texture classifier, and test it",
+                {"images": train, "test": test, "output": model}
+                | {"encoder": {"n_words": 256}, **seeded},
+            ),
+            (
+                "predict",
+                "Classify a tile of each texture",
+                {"model": model, "images": sorted(test.glob("*/00.jpg"))},
+            ),
+        ]
+        data: dict[str, Any] = {}
+        text: list[str | Table] = []
+        for name, title, flags in steps:
+            data[name], said = prepare(name, flags=flags | {"jobs": self.jobs}).run()
+            text += [f"{title}: bovw {name}", *said, ""]
+        return Outcome(data, [*text, f"Open the reports in {shlex.quote(str(out))}"])

@@ -1,0 +1,27 @@
+"""Turn images into vectors."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bovw.io.folders import list_images
+from bovw.io.vectors import write_vectors
+from bovw.tasks.base import Outcome, Paths, Task, counted, required
+from bovw.tasks.models import load_vectorizer
+
+
+@dataclass(kw_only=True)
+class Encode(Task):
+    model: Path = required("give a model file")
+    images: Paths = required("give images or folders")
+    output: Path = required("give -o FILE.npz or -o FILE.csv")
+
+    def run(self) -> Outcome:
+        vectorizer = load_vectorizer(self.model, self.jobs)
+        images, length = self.image_set(list_images(self.images)), vectorizer.encoder_.n_dimensions
+        rows = ((images.name(position), vector) for position, vector in vectorizer.stream(images))
+        write_vectors(self.output, rows, length)
+        count = len(images.kept)
+        return Outcome(
+            {"output": self.output, "images": count, "dimensions": length},
+            [f"Wrote {counted(count, 'vector')} of length {length:,} to {self.output}"],
+        )

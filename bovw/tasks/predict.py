@@ -1,0 +1,60 @@
+"""Classify images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bovw.io.folders import list_images
+from bovw.io.output import FileKind, check_outputs
+from bovw.io.tables import write_rows
+from bovw.schema import Count
+from bovw.tasks.base import Outcome, Paths, Table, Task, counted, required
+from bovw.tasks.models import load_classifier
+
+_PREDICTIONS = FileKind("table of predictions", rb"path,label,probability[,\r]")
+
+
+@dataclass(kw_only=True)
+class Predict(Task):
+    model: Path = required("give a model file")
+    images: Paths = required("give images or folders")
+    output: Path | None = None
+    top: Count = 3
+
+    def run(self) -> Outcome:
+        check_outputs((self.output, _PREDICTIONS))
+        model = load_classifier(self.model, self.jobs)
+        images, classes = self.image_set(list_images(self.images)), model.classes_.tolist()
+        probabilities, is_blank = model.apply("predict_proba", images)
+        answers: list[dict[str, Any]] = []
+        for position, shares, blank in zip(images.kept, probabilities, is_blank, strict=True):
+            ranking = [] if blank else np.argsort(-shares, kind="stable")[: self.top]
+            top = [{"label": classes[i], "probability": float(shares[i])} for i in ranking]
+            best = top[0] if top else {"label": None, "probability": None}
+            answers.append({"path": images.name(position), **best, "top": top})
+
+        if self.output is None:
+            header = ("image", "class", "probability", "runners-up" if self.top > 1 else "")
+            return Outcome(answers, [Table(header, list(map(_as_text, answers)))])
+        _write_csv(self.output, answers, min(self.top, len(classes)))
+        return Outcome(answers, [f"Wrote {counted(len(answers), 'prediction')} to {self.output}"])
+
+
+def _as_text(answer: dict[str, Any]) -> tuple[str, ...]:
+    if not answer["top"]:
+        return answer["path"], "(no features to go on)", "", ""
+    others = ", ".join(f"{each['label']} {each['probability']:.1%}" for each in answer["top"][1:])
+    return answer["path"], str(answer["label"]), f"{answer['probability']:.1%}", others
+
+
+def _write_csv(path: Path, answers: list[dict[str, Any]], top: int) -> None:
+    suffixes = ["", *(f"_{rank}" for rank in range(2, top + 1))]
+    header = ["path", *(name + suffix for suffix in suffixes for name in ("label", "probability"))]
+
+    def row(answer: dict[str, Any]) -> list[object]:
+        cells = [cell for t in answer["top"] for cell in (t["label"], round(t["probability"], 6))]
+        return [answer["path"], *(cells or [""] * 2 * top)]
+
+    write_rows(path, _PREDICTIONS, header, map(row, answers))

@@ -1,0 +1,54 @@
+"""Build a vocabulary from images."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bovw import store
+from bovw.encode.base import Encoder
+from bovw.encode.vectorizer import ImageVectorizer, MaxSide
+from bovw.features.base import Extractor
+from bovw.io.folders import list_images
+from bovw.io.output import check_outputs
+from bovw.report.page import REPORT_FILE
+from bovw.report.vocabulary import write_vocabulary_report
+from bovw.tasks.base import LearningTask, Outcome, Paths, counted, required
+
+
+@dataclass(kw_only=True)
+class VectorizerTask(LearningTask):
+    """A job that fits a vectorizer and saves a model."""
+
+    output: Path = required("give -o MODEL")
+    report: Path | None = None
+    extractor: Extractor | None = None
+    encoder: Encoder | None = None
+    max_side: MaxSide = ImageVectorizer.max_side
+
+    def vectorizer(self) -> ImageVectorizer:
+        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
+        return ImageVectorizer(self.extractor, self.encoder, self.max_side, self.seed, self.jobs)
+
+
+@dataclass(kw_only=True)
+class Vocab(VectorizerTask):
+    images: Paths = required("give a folder of images")
+
+    def run(self) -> Outcome:
+        vectorizer, images = self.vectorizer(), self.image_set(list_images(self.images))
+        encoder = vectorizer.fit(images).encoder_
+        store.save(vectorizer, self.output)
+        data = {
+            "model": self.output,
+            "words": len(encoder.words_),
+            "images": len(images.kept),
+            "descriptors": encoder.n_sampled_,
+        }
+        text = [
+            f"Made {counted(len(encoder.words_), 'word')} from a sample of "
+            f"{counted(encoder.n_sampled_, 'descriptor')} in {counted(len(images.kept), 'image')}.",
+            f"Saved {self.output}",
+        ]
+        if self.report:
+            write_vocabulary_report(self.report, vectorizer, images)
+            text.append(f"Wrote {self.report}")
+        return Outcome(data, text)

@@ -1,0 +1,11 @@
+"""Train, evaluate or apply a classifier as a YAML file describes it.
+
+python scripts/classify.py configs/classify.yaml
+"""
+
+import sys
+
+from bovw.cli import main
+
+if __name__ == "__main__":
+    main(["run", *sys.argv[1:]])
