@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
+from pydantic_core import core_schema
 from sklearn.base import BaseEstimator, clone
 from sklearn.utils import check_random_state
 
@@ -55,6 +56,11 @@ class Estimator(BaseEstimator):
             if is_addressed and params.get(name, getattr(self, name)) is None:
                 params[name] = default
         return super().set_params(**params)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: object) -> core_schema.CoreSchema:
+        """As another's setting, an estimator need only be of the right class."""
+        return core_schema.is_instance_schema(cls)
 
     def _new_part(self, name: str) -> Any:
         """An unfitted copy of a part, under this estimator's seed and thread count."""

@@ -4,6 +4,7 @@ import dataclasses
 import reprlib
 from contextlib import suppress
 from functools import cache
+from types import GenericAlias
 from typing import Annotated, Any, get_type_hints
 
 import numpy as np
@@ -27,7 +28,6 @@ Seed = SeedNumber | np.random.RandomState | None
 Jobs = Annotated[int, Field(le=1024), AfterValidator(_not_zero)] | None
 
 
-@cache
 def settings_of(owner: type) -> dict[str, Any]:
     """Each constructor argument of a dataclass, with its annotation."""
     fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
@@ -37,7 +37,7 @@ def settings_of(owner: type) -> dict[str, Any]:
 def complaint(owner: type, name: str, value: object) -> str | None:
     """What is wrong with ``value`` as the setting ``name`` of ``owner``, if anything."""
     try:
-        _validator(owner, name).validate_python(_plain(value))
+        _validator(owner, name).validate_python((_plain(value),))
     except ValidationError as error:
         # Whoever gave plain data has no use for the classes that would also do.
         problems = [p for p in error.errors() if p["type"] != "is_instance_of"] or error.errors()
@@ -47,11 +47,11 @@ def complaint(owner: type, name: str, value: object) -> str | None:
 
 
 def interpreted(owner: type, name: str, value: object) -> Any:
-    """The valid setting that a typed ``value`` stands for, as 1e3, "yes" or "L2" do; else itself."""
+    """The valid setting that a typed ``value`` stands for, as 1e3, "yes" or "L2" do, if any."""
     for spelling in (value, value.lower() if isinstance(value, str) else value, [value]):
         with suppress(ValidationError):
             is_flag = isinstance(value, bool)  # which must not pass for the number 1
-            return _validator(owner, name).validate_python(spelling, strict=is_flag)
+            return _validator(owner, name).validate_python((spelling,), strict=is_flag)[0]
     return value
 
 
@@ -76,4 +76,6 @@ def _annotations(owner: type) -> dict[str, Any]:
 @cache
 def _validator(owner: type, name: str) -> TypeAdapter[Any]:
     config = ConfigDict(strict=True, arbitrary_types_allowed=True)
-    return TypeAdapter(_annotations(owner)[name], config=config)
+    # Inside a tuple, because pydantic takes no configuration for a bare dataclass.
+    wrapped: Any = GenericAlias(tuple, _annotations(owner)[name])
+    return TypeAdapter(wrapped, config=config)

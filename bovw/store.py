@@ -132,7 +132,7 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
     if hasattr(part, "n_jobs"):
         part.n_jobs = n_jobs
     if any(key.endswith("_") for key in values):
-        fields = dataclasses.fields(part)  # type: ignore[arg-type]
+        fields = dataclasses.fields(part)
         require(all(hasattr(part, field.name) for field in fields), "a learned value is missing")
         part.check_learned()
     return part

@@ -22,7 +22,11 @@ def calibrate(scores: Array, targets: Array, weights: Array) -> Calibration:
     Weak priors on both the sharpness and the offsets keep a handful of rows, all of them
     classified rightly, from passing for certainty.
     """
-    rows = np.arange(len(scores))
+    offsets = np.zeros(scores.shape[1])
+    present, targets = np.unique(targets, return_inverse=True)
+    if len(present) < 2:
+        return Calibration(_USUAL_SHARPNESS, offsets, 0.0)
+    rows, scores = np.arange(len(scores)), scores[:, present]
 
     def objective(parameters: Array) -> tuple[float, Array]:
         excess, offsets = parameters[0], parameters[1:]
@@ -37,4 +41,6 @@ def calibrate(scores: Array, targets: Array, weights: Array) -> Calibration:
     start = np.zeros(1 + scores.shape[1])
     bounds = [(-8, 8)] + [(None, None)] * scores.shape[1]
     best = optimize.minimize(objective, start, method="L-BFGS-B", jac=True, bounds=bounds)
-    return Calibration(_USUAL_SHARPNESS * float(np.exp(best.x[0])), best.x[1:], float(best.fun))
+    offsets[:] = best.x[1:].max()  # a class too rare to hold out needs the most help
+    offsets[present] = best.x[1:]
+    return Calibration(_USUAL_SHARPNESS * float(np.exp(best.x[0])), offsets, float(best.fun))

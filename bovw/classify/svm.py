@@ -37,8 +37,7 @@ class SVM(ClassifierMixin, Estimator):
     Args:
         kernel: ``linear``, or for histograms ``chi2`` (exponential) or ``intersection``.
         C: The cost of a mistake, for vectors scaled to unit variance; ``auto`` cross-validates.
-        class_weight: With ``balanced``, every class counts alike, in the probabilities too.
-            With None, every row does.
+        balanced: Every class counts alike, in the probabilities too. Otherwise every row does.
         random_state: The seed of the folds.
         n_jobs: Threads to use; all cores by default.
 
@@ -52,7 +51,7 @@ class SVM(ClassifierMixin, Estimator):
 
     kernel: Kernel = "linear"
     C: Positive | Literal["auto"] = "auto"
-    class_weight: Literal["balanced"] | None = "balanced"
+    balanced: bool = True
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
@@ -79,7 +78,7 @@ class SVM(ClassifierMixin, Estimator):
         )
         signs = np.where(targets[:, None] == np.arange(len(self.classes_)), 1, -1).astype(np.int8)
         signs = signs[:, 1:] if len(self.classes_) == 2 else signs
-        weights = compute_sample_weight(self.class_weight, targets)
+        weights = compute_sample_weight("balanced" if self.balanced else None, targets)
         folds = _folds(targets, generator(self.random_state))[: 1 if is_primal else None]
 
         stage = progress.stage("Training the classifier", len(folds) + 1)

@@ -48,6 +48,8 @@ SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 _LARGEST = np.float32(np.finfo(np.float32).max)
 _ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
 
+Index = int | np.integer
+
 
 class Packed(NamedTuple):
     """Centres laid out for the filter. A *slot* is a position in the panels."""
@@ -214,7 +216,7 @@ def _higher(a: float, b: float) -> float:
 
 
 @kernel
-def _distance(rows: Array, row: int, centres: Array, centre: int) -> float:
+def _distance(rows: Array, row: Index, centres: Array, centre: int) -> float:
     total = 0
     for column in range(rows.shape[1]):
         total += _gap(rows[row, column], centres[centre, column])
@@ -230,7 +232,7 @@ def measure_all(rows: Array, centres: Array, distances: Array) -> None:
 
 
 @kernel
-def _flag(values: Array, limits: Array, extra: float, flags: Array) -> None:
+def _flag(values: Array, limits: Array, extra: np.float32, flags: Array) -> None:
     """Set the bit of each position whose value is at most limit + extra."""
     for stride in range(len(flags)):
         flags[stride] = _rows_within(values, limits, stride * STRIDE, extra)
@@ -280,7 +282,7 @@ def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
 
 
 @kernel
-def _score(first: int, stop: int, count: int, packed: Packed, scratch: Scratch) -> None:
+def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch) -> None:
     """Score the chosen rows against the panels from ``first`` up to ``stop``."""
     words, chosen = scratch.words, scratch.chosen
     for spare in range(count, count + TILE):

@@ -91,7 +91,10 @@ class Assignment:
     def move_to(self, centres: Array) -> int:
         """Assign the rows to new centres, and count those whose label changes."""
         shifts = self.points.coordinates(centres) - self.points.coordinates(self.centres)
-        moved, steps = shifts.any(axis=1), np.sqrt(np.einsum("ij,ij->i", shifts, shifts))
+        moved, steps = (
+            np.asarray(shifts.any(axis=1)),
+            np.sqrt(np.einsum("ij,ij->i", shifts, shifts)),
+        )
         if not moved.any():
             return 0
         longest = np.maximum.reduceat(steps[self._codebook.order], self._group_starts)

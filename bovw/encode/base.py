@@ -161,7 +161,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         for name in ("n_words", "pca", "position"):
             theirs = getattr(other, name)
             require(getattr(self, name) == theirs, f"the vocabulary has {name}={theirs}; keep that")
-        vars(self).update({key: value for key, value in vars(other).items() if key.endswith("_")})
+        self.__dict__.update(
+            {key: value for key, value in vars(other).items() if key.endswith("_")}
+        )
 
     def _learn_words(self, points: Array) -> None:
         raise NotImplementedError

@@ -101,6 +101,8 @@ class ImageVectorizer(TransformerMixin, Estimator):
 
     def _fit(self, corpus: Corpus) -> None:
         self.check_settings()
-        vars(self).pop("encoder_", None)  # a failed fit must not pair old words with new features
+        self.__dict__.pop(
+            "encoder_", None
+        )  # a failed fit must not pair old words with new features
         self.extractor_ = self._new_part("extractor")
         self.encoder_ = self._new_part("encoder").fit(corpus)

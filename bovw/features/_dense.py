@@ -62,9 +62,9 @@ def _orient(image: Array, y: int, work: Array, planes: Array) -> None:
         lower[x], octants[x] = magnitude - upper[x], octant
     planes.fill(0)
     for x in range(width):
-        octant = np.int32(octants[x])
-        planes[_u64(8 * x + (octant & 7))] = lower[x]
-        planes[_u64(8 * x + ((octant + 1) & 7))] = upper[x]
+        low = np.int32(octants[x])
+        planes[_u64(8 * x + (low & 7))] = lower[x]
+        planes[_u64(8 * x + ((low + 1) & 7))] = upper[x]
 
 
 @kernel

@@ -71,7 +71,8 @@ class ORB(GreyExtractor):
 
 def _detect(detector: Any, grey: Array, mask: Array | None, most: int) -> tuple[Array, Array]:
     """The strongest descriptors and their keypoints, in an order that threads cannot change."""
-    found, descriptors = (), None
+    found: Any = ()
+    descriptors = None
     if min(grey.shape) >= _SMALLEST_SIDE:
         bytes_mask = None if mask is None else mask.astype(np.uint8) * np.uint8(255)
         found, descriptors = detector.detectAndCompute(grey, bytes_mask)

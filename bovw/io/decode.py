@@ -189,7 +189,7 @@ def _our_pixel_limit() -> Iterator[None]:
     """Suspend Pillow's lower limit, which is global, for as long as any thread is decoding."""
     with _limit_lock:
         _suspended_limits.append(Image.MAX_IMAGE_PIXELS)
-        Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+        Image.MAX_IMAGE_PIXELS = None
     try:
         yield
     finally:

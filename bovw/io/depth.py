@@ -28,7 +28,7 @@ def to_bytes(pixels: Array) -> Array:
     is_faint = (brightest - darkest) * 255 < _FEWEST_LEVELS * white
     if darkest < brightest and (is_faint or not fits):
         black, white = darkest, brightest
-    scaled = pixels.astype(np.float32 if pixels.itemsize <= 2 else np.float64)
+    scaled: Array = pixels.astype(np.float32 if pixels.itemsize <= 2 else np.float64)
     scaled -= black
     scaled *= 255 / (white - black)
     return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255, out=scaled)).astype(np.uint8)

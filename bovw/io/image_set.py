@@ -27,7 +27,7 @@ class ImageSet:
     ) -> None:
         if isinstance(images, str | os.PathLike):
             images = list_images(images)
-        shape = images.shape if isinstance(images, np.ndarray) else ()
+        shape: list[int] = list(images.shape) if isinstance(images, np.ndarray) else []
         is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
         require(isinstance(images, Iterable) and not is_one_image, "give a list, even of one image")
         self.items = list(images)

@@ -40,7 +40,7 @@ def read_image(path: ImageLike, max_side: int | None = None) -> Array:
     With ``max_side``, a larger image is reduced until its longer side has that many pixels.
     Raises :class:`UnreadableImageError`, which names the file, for anything less than a whole one.
     """
-    return np.require(load_picture(path, max_side).rgb, requirements="CW")
+    return np.require(load_picture(path, max_side).rgb, requirements=["C", "W"])
 
 
 def load_picture(source: ImageLike, max_side: int | None = None) -> Picture:

@@ -78,7 +78,8 @@ def _from_table(table: Path, names: _ImageNames) -> dict[Path, str]:
     for row in rows[first:]:
         name, label = _cell(row, path_column), _composed(_cell(row, label_column))
         found, place = names.find(name), f"{table}, line {row.line}"
-        if not is_data(row) and (not label or (first and row.cells == rows[first - 1].cells)):
+        is_header = first and row.cells == rows[first - 1].cells
+        if not is_data(row) and (is_header or not name or not label):
             continue  # a note under the table, or its header again
         require(found, f"{place}: there is no image '{name}' in {names.root}; fix or drop the row")
         require(

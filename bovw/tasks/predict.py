@@ -30,7 +30,7 @@ class Predict(Task):
         probabilities, is_blank = model.apply("predict_proba", images)
         answers: list[dict[str, Any]] = []
         for position, shares, blank in zip(images.kept, probabilities, is_blank, strict=True):
-            ranking = [] if blank else np.argsort(-shares, kind="stable")[: self.top]
+            ranking = np.argsort(-shares, kind="stable")[: 0 if blank else self.top]
             top = [{"label": classes[i], "probability": float(shares[i])} for i in ranking]
             best = top[0] if top else {"label": None, "probability": None}
             answers.append({"path": images.name(position), **best, "top": top})

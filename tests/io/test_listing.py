@@ -1,0 +1,85 @@
+import sys
+
+import pytest
+
+from bovw import BovwError, BovwWarning, list_images, list_labeled_images
+
+
+def make(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def labelled(folder, table=None):
+    paths, labels = list_labeled_images(folder, table)
+    return {
+        path.relative_to(folder).as_posix(): label
+        for path, label in zip(paths, labels, strict=True)
+    }
+
+
+def test_clutter_is_neither_image_nor_class(tmp_path):
+    make(tmp_path, "cat/b.JPG", "cat/deep/a.png", "dog/c.heic", "cat/._b.JPG", "cat/Thumbs.db")
+    make(tmp_path, ".DS_Store", "__MACOSX/cat/x.jpg", ".ipynb_checkpoints/x.png", "notes.txt")
+    assert labelled(tmp_path) == {"cat/b.JPG": "cat", "cat/deep/a.png": "cat", "dog/c.heic": "dog"}
+
+
+def test_an_image_outside_every_class_is_reported(tmp_path):
+    make(tmp_path, "cat/a.jpg", "loose.jpg")
+    with pytest.warns(BovwWarning, match=r"loose\.jpg"):
+        assert labelled(tmp_path) == {"cat/a.jpg": "cat"}
+
+
+def test_nothing_to_list_is_an_error(tmp_path):
+    with pytest.raises(BovwError, match="no images in"):
+        list_images(tmp_path)
+    with pytest.raises(BovwError, match="does not exist"):
+        list_images(tmp_path / "missing")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need privileges")
+def test_links_are_followed_but_not_in_circles(tmp_path):
+    make(tmp_path, "photos/a.jpg", "elsewhere/b.jpg")
+    (tmp_path / "photos/more").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "photos/loop").symlink_to(tmp_path / "photos")
+    (tmp_path / "photos/self").symlink_to(tmp_path / "photos/self")
+    assert [path.name for path in list_images(tmp_path / "photos")] == ["a.jpg", "b.jpg"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,label\nsub/1.jpg,café\n2.png,007\n",
+        "sub/1.jpg,café\n2.png,007",
+        "My photos, 2026\r\n\r\nClass;File\r\ncafé;sub\\1.JPG\r\n;\r\n007;2.png\r\nTotal 2\r\n",
+        "id\tnote\tLabel\n1\ta, b\tcafé\n2\t\t007\n",
+        'sep=,\n,image,category,\n1, "./sub/1.jpg" , café ,\n2,images/2.png,007,\n'.replace(
+            '" ', '"'
+        ),
+    ],
+)
+def test_a_labels_table_as_people_save_it(tmp_path, text, encoding):
+    make(tmp_path, "images/sub/1.jpg", "images/2.png")
+    (tmp_path / "labels.csv").write_bytes(text.encode(encoding))
+    found = labelled(tmp_path / "images", tmp_path / "labels.csv")
+    assert found == {"sub/1.jpg": "café", "2.png": "007"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("x/a.jpg,cat\nc.jpg,dog", "line 3: there is no image 'c.jpg'"),
+        ("x/a.jpg,cat\nx/a.jpg,dog", "line 3: 'x/a.jpg' is already labelled 'cat'"),
+        ("a.jpg,cat", "line 2: 2 images fit"),
+        ("x/a.jpg,cat\ny/a.jpg,Cat", "both 'Cat' and 'cat'"),
+        ("x/a.jpg,cat,big", "name it 'label'"),
+        ("q,cat", "no column of"),
+    ],
+)
+def test_an_ambiguous_table_names_the_cause(tmp_path, rows, message):
+    make(tmp_path, "x/a.jpg", "y/a.jpg")
+    (tmp_path / "labels.csv").write_text(f"file,kind\n{rows}\n")
+    with pytest.raises(BovwError, match=message):
+        list_labeled_images(tmp_path, tmp_path / "labels.csv")
