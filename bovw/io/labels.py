@@ -2,7 +2,7 @@
 
 import unicodedata
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from bovw.errors import BovwError, BovwWarning, require
@@ -89,8 +89,7 @@ def _from_table(table: Path, names: _ImageNames) -> dict[Path, str]:
             raise BovwError(
                 f"{place}: '{name}' is already labelled '{classes[found[0]]}'; keep one"
             )
-    _check_spellings(table, set(classes.values()))
-    return classes
+    return _spelled_alike(classes)
 
 
 def _path_column(table: Path, rows: list[Row], names: _ImageNames) -> int:
@@ -121,13 +120,12 @@ def _label_column(table: Path, above: list[Row], data: list[Row], path_column: i
     return columns.pop()
 
 
-def _check_spellings(table: Path, classes: set[str]) -> None:
-    """Refuse "Cat" beside "cat". Single letters may differ by case alone, as handwriting does."""
-    spellings: dict[str, str] = {}
-    for name in sorted(classes):
-        other = spellings.setdefault(name.casefold(), name)
-        is_distinct = other == name or len(name) == 1
-        require(is_distinct, f"{table} has both '{other}' and '{name}'; spell a class one way")
+def _spelled_alike(classes: dict[Path, str]) -> dict[Path, str]:
+    """Make "Cat" and "cat" one class, spelled the commoner way. Single letters keep their case."""
+    usual: dict[str, str] = {}
+    for name, _ in Counter(classes.values()).most_common():
+        usual.setdefault(name.casefold(), name)
+    return {path: usual[name.casefold()] if name[1:] else name for path, name in classes.items()}
 
 
 def _cell(row: Row, column: int) -> str:

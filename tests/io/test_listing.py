@@ -73,7 +73,6 @@ def test_a_labels_table_as_people_save_it(tmp_path, text, encoding):
         ("x/a.jpg,cat\nc.jpg,dog", "line 3: there is no image 'c.jpg'"),
         ("x/a.jpg,cat\nx/a.jpg,dog", "line 3: 'x/a.jpg' is already labelled 'cat'"),
         ("a.jpg,cat", "line 2: 2 images fit"),
-        ("x/a.jpg,cat\ny/a.jpg,Cat", "both 'Cat' and 'cat'"),
         ("x/a.jpg,cat,big", "name it 'label'"),
         ("q,cat", "no column of"),
     ],
@@ -83,3 +82,9 @@ def test_an_ambiguous_table_names_the_cause(tmp_path, rows, message):
     (tmp_path / "labels.csv").write_text(f"file,kind\n{rows}\n")
     with pytest.raises(BovwError, match=message):
         list_labeled_images(tmp_path, tmp_path / "labels.csv")
+
+
+def test_a_class_is_one_whatever_its_case(tmp_path):
+    make(tmp_path, *(f"{number}.jpg" for number in range(5)))
+    (tmp_path / "labels.csv").write_text("0.jpg,CAT\n1.jpg,cat\n2.jpg,cat\n3.jpg,a\n4.jpg,A\n")
+    assert list_labeled_images(tmp_path, tmp_path / "labels.csv")[1] == [*["cat"] * 3, "a", "A"]
