@@ -13,6 +13,8 @@ from .features.sparse import SIFT as SIFT
 from .io.folders import list_images as list_images
 from .io.images import read_image as read_image
 from .io.labels import list_labeled_images as list_labeled_images
+from .segment.colors import ColorSegmenter as ColorSegmenter
+from .segment.regions import RegionSegmenter as RegionSegmenter
 from .store import load as load
 from .store import save as save
 

@@ -19,6 +19,10 @@ PARTS = {
         "minibatch_kmeans": "bovw.cluster.minibatch:MiniBatchKMeans",
     },
     "classifier": {"svm": "bovw.classify.svm:SVM"},
+    "segmenter": {
+        "colors": "bovw.segment.colors:ColorSegmenter",
+        "regions": "bovw.segment.regions:RegionSegmenter",
+    },
     "estimator": {
         "image_vectorizer": "bovw.encode.vectorizer:ImageVectorizer",
         "image_classifier": "bovw.classify.classifier:ImageClassifier",

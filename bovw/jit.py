@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import codegen, config
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
@@ -26,6 +28,13 @@ def kernel(function: Function) -> Function:
 def ordered_kernel(function: Function) -> Function:
     """Compile a kernel whose arithmetic must happen exactly as it is written."""
     return numba.njit(function, fastmath=False, **_OPTIONS)
+
+
+def read_only(array: NDArray[Any]) -> NDArray[Any]:
+    """numba compiles again for arrays that cannot be written; given only those, it compiles once."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 @cache

@@ -52,9 +52,11 @@ def imap(
         wait([future for future in pending if not future.cancel()])
 
 
-def for_each(function: Callable[[Item], object], items: list[Item], n_jobs: int | None) -> None:
-    """Call ``function`` on every item, for what it writes."""
-    deque(imap(function, items, n_jobs if len(items) > 1 else 1), maxlen=0)
+def map_all(
+    function: Callable[[Item], Result], items: list[Item], n_jobs: int | None
+) -> list[Result]:
+    """``function`` of every item, now. A single item stays on this thread."""
+    return list(imap(function, items, n_jobs if len(items) > 1 else 1))
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -40,7 +40,7 @@ def compare(name: Kernel, left: Array, right: Array | None, n_jobs: int | None) 
         if right is not None or rows.start <= columns.start
     ]
     with parallel.serial_blas():
-        parallel.for_each(fill, blocks, n_jobs)
+        parallel.map_all(fill, blocks, n_jobs)
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import bovw
-from bovw.cli import classify, general, vocabulary
+from bovw.cli import classify, general, segment, vocabulary
 from bovw.cli.terminal import complain, use_lenient_streams
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 for command in (
     *(general.demo, vocabulary.vocab, vocabulary.encode),
     *(classify.train, classify.evaluate, classify.predict),
+    segment.segment,
     *(general.run, general.info),
 ):
     app.command()(command)
@@ -31,7 +32,7 @@ def _top_level(
         bool, typer.Option("--version", help="Show the version and the code path in use.")
     ] = False,
 ) -> None:
-    """Build visual vocabularies, and classify images with them. Start with 'bovw demo'."""
+    """Build visual vocabularies, classify images and segment photos. Start with 'bovw demo'."""
     if version:
         from bovw.jit import byte_path
 

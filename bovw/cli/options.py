@@ -14,6 +14,9 @@ Images = Annotated[
 ModelOutput = Annotated[
     Path | None, Option("-o", "--output", metavar="MODEL", help="The model file to write.")
 ]
+Folder = Annotated[
+    Path | None, Option("-o", "--output", metavar="DIR", help="The folder to write to.")
+]
 Words = Annotated[int | None, Option("-k", "--words", metavar="N", help="The vocabulary's size.")]
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with pictures.")]
 Config = Annotated[

@@ -43,7 +43,7 @@ class Tally:
             )
 
         share = -(-len(self.members) // parallel.worker_count(n_jobs))
-        parallel.for_each(add, parallel.spans(len(self.members), share), n_jobs)
+        parallel.map_all(add, parallel.spans(len(self.members), share), n_jobs)
         return len(changed)
 
 
@@ -118,7 +118,7 @@ class Assignment:
                 *(moved, bounds, self._drift, self._span),
             )
 
-        parallel.for_each(search, codebook.tasks_for(rows, n_jobs), n_jobs)
+        parallel.map_all(search, codebook.tasks_for(rows, n_jobs), n_jobs)
 
 
 def _order_by_proximity(centres: Array, width: int) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from bovw import parallel
 from bovw.cluster import _search
 from bovw.errors import BovwError
-from bovw.jit import cpu_has
+from bovw.jit import cpu_has, read_only
 from bovw.schema import Array
 
 Metric = Literal["euclidean", "hamming"]
@@ -58,7 +58,7 @@ class Codebook:
             scratch = self.scratch_for(rows, count)
             _search.assign(rows[part], packed, scratch, labels[part], distances[part])
 
-        parallel.for_each(search, self.tasks_for(rows, n_jobs), n_jobs)
+        parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
         if len(rows) and labels.max() >= len(self.centres):
             row = int(labels.max(axis=1).argmax())
             raise BovwError(f"row {row} holds NaN or infinity; drop it or fill it in")
@@ -68,7 +68,7 @@ class Codebook:
         """Every row's distance to every centre: (rows, centres)."""
         rows, centres = self.conform(rows), self._exact_centres()
         distances = np.empty((len(rows), len(centres)))
-        parallel.for_each(
+        parallel.map_all(
             lambda part: _search.measure_all(rows[part], centres, distances[part]),
             self.tasks_for(rows, n_jobs),
             n_jobs,
@@ -94,9 +94,9 @@ class Codebook:
         if self.metric == "hamming":
             if rows.dtype != np.uint8:
                 raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
-            return _read_only(_padded(rows, np.uint8).view(np.uint32))
+            return read_only(_padded(rows, np.uint8).view(np.uint32))
         is_native = rows.dtype in (np.uint8, np.float32)
-        return _read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
+        return read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
 
     def panel_width(self, rows: Array) -> int:
         return _search.VECTORS * _search.lanes_for(_element_for(rows))
@@ -219,10 +219,3 @@ def _aligned(shape: tuple[int, int, int], dtype: type) -> Array:
     buffer: Array = np.empty(size + 16, dtype)
     start = -buffer.ctypes.data % 64 // 4
     return buffer[start : start + size].reshape(shape)
-
-
-def _read_only(array: Array) -> Array:
-    """numba compiles again for arrays that cannot be written; this way it compiles once."""
-    view = np.asarray(array).view()
-    view.flags.writeable = False
-    return view

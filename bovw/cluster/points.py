@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bovw.cluster.codebook import Codebook, Metric
+from bovw.jit import read_only
 from bovw.schema import Array
 
 
@@ -19,6 +20,9 @@ class Points:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rows", read_only(self.rows))
 
     @property
     def is_bits(self) -> bool:

@@ -69,7 +69,8 @@ class ImageSet:
 
         positions = self.kept
         with _libraries_held_to_one_thread():
-            results = parallel.imap(attempt, positions, n_jobs)
+            # A lone image stays on this thread, and may then use the workers itself.
+            results = parallel.imap(attempt, positions, n_jobs if len(positions) > 1 else 1)
             tracked = progress.track(results, description, len(positions))
             for position, result in zip(positions, tracked, strict=True):
                 if not isinstance(result, UnreadableImageError):

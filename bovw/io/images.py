@@ -43,8 +43,11 @@ def read_image(path: ImageLike, max_side: int | None = None) -> Array:
     return np.require(load_picture(path, max_side).rgb, requirements=["C", "W"])
 
 
-def load_picture(source: ImageLike, max_side: int | None = None) -> Picture:
-    """Decode a file, or check an array, and reduce it to ``max_side``."""
+def load_picture(source: ImageLike, max_side: int | None = None, flatten: bool = True) -> Picture:
+    """Decode a file, or check an array, and reduce it to ``max_side``.
+
+    Without ``flatten``, pixels keep their own colours however transparent they are.
+    """
     require(max_side is None or max_side >= 1, f"max_side must be at least 1, not {max_side}")
     if isinstance(source, str | os.PathLike):
         image, size = _decode_file(Path(source), max_side)
@@ -57,8 +60,9 @@ def load_picture(source: ImageLike, max_side: int | None = None) -> Picture:
     if not image.mode.endswith("A"):
         return Picture(np.asarray(image), None, size)
     alpha = image.getchannel("A")
-    flat = Image.new(image.mode[:-1], image.size, "white")
-    flat.paste(image.convert(flat.mode), mask=alpha)
+    flat = image.convert(image.mode[:-1])
+    if flatten:
+        flat = Image.composite(flat, Image.new(flat.mode, flat.size, "white"), alpha)
     return Picture(np.asarray(flat), np.asarray(alpha), size)
 
 

@@ -33,10 +33,11 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         temporary.write_text(page, "utf-8", "backslashreplace")
 
 
-def embedded(pixels: Array, image_format: str = "jpeg") -> str:
+def embedded(picture: Array | Image.Image, image_format: str = "jpeg") -> str:
     """A picture as a data URI."""
     buffer = io.BytesIO()
-    Image.fromarray(pixels).save(buffer, image_format, quality=85)
+    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
+    image.save(buffer, image_format, quality=85)
     return f"data:image/{image_format};base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 

@@ -43,10 +43,22 @@ class Demo(LearningTask):
                 "Classify a tile of each texture",
                 {"model": model, "images": sorted(test.glob("*/00.jpg"))},
             ),
+            (
+                "segment",
+                "Find each photo's main colours",
+                {"images": DATA / "photos", "output": out / "colors", "report": out / "colors.html"}
+                | seeded,
+            ),
+            (
+                "segment --regions",
+                "Divide the photos into regions",
+                {"images": DATA / "photos", "output": out / "regions", "regions": True}
+                | {"report": out / "regions.html"},
+            ),
         ]
         data: dict[str, Any] = {}
         text: list[str | Table] = []
         for name, title, flags in steps:
-            data[name], said = prepare(name, flags=flags | {"jobs": self.jobs}).run()
+            data[name], said = prepare(name.split()[0], flags=flags | {"jobs": self.jobs}).run()
             text += [f"{title}: bovw {name}", *said, ""]
         return Outcome(data, [*text, f"Open the reports in {shlex.quote(str(out))}"])

@@ -12,7 +12,7 @@ from bovw.errors import require
 from bovw.schema import settings_of
 from bovw.tasks.base import Task
 
-TASKS = ("demo", "vocab", "encode", "train", "evaluate", "predict", "info")
+TASKS = ("demo", "vocab", "encode", "train", "evaluate", "predict", "segment", "info")
 
 
 def task_class(name: str) -> type[Task]:

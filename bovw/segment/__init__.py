@@ -1,0 +1,1 @@
+"""Dividing a photo by colour, or into regions."""

@@ -1,0 +1,229 @@
+"""Palettes, and the labelling of pixels by them."""
+
+import os
+from functools import reduce
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from bovw import parallel
+from bovw.cluster import Codebook, KMeans
+from bovw.errors import require
+from bovw.estimator import Estimator, estimator, keyword, learned
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array, Jobs, NonNegative, Seed
+from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
+from bovw.segment.census import Bins, Census, label_sums
+from bovw.segment.components import without_specks
+from bovw.segment.spaces import ColorSpace, to_space
+
+MAX_AUTO_COLORS = 16
+
+_COLOR_PRICE = 0.14  # by how much, as a logarithm, a further colour must cut the error
+_UNSEEN_ERROR = 2.0**2  # a difference that the eye hardly notices
+_STRIP_PIXELS = 1 << 19  # the least that is worth a thread
+_CHUNK = 1 << 15
+_PLACED_SAMPLE = 30_000
+
+
+@estimator
+class ColorSegmenter(Estimator):
+    """Clusters the colours of a photo, or of many, and labels every pixel with one of them.
+
+    Labels count from 0 by falling share. Masked pixels, and those less than half opaque, get -1.
+
+    Args:
+        n_colors: How many colours to find, or ``auto``. A photo that has fewer gives those.
+        color_space: ``lab``, ``rgb``, or ``hsv``, in which hue is a circle.
+        position: How much place counts. At 1, the photo's longer side is as far as black to white.
+        min_area: Patches of fewer pixels than this take their neighbours' labels.
+        clusterer: What finds the colours; ``KMeans`` by default. It must take sample weights.
+        random_state: The seed of the clustering.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        palette_: The mean RGB of each label's pixels, (colours, 3) bytes.
+        shares_: Each colour's share of the pixels that were fitted.
+        centers_: The colours in the space where pixels are matched to them.
+    """
+
+    n_colors: Annotated[int, Field(ge=1, le=255)] | Literal["auto"] = 5
+    color_space: ColorSpace = "lab"
+    position: NonNegative = 0.0
+    min_area: Annotated[int, Field(ge=0)] = 0
+    clusterer: BaseEstimator | None = None
+    random_state: Seed = keyword(None)
+    n_jobs: Jobs = keyword(None)
+
+    palette_: Array = learned()
+    shares_: Array = learned()
+    centers_: Array = learned()
+
+    def default_parts(self) -> dict[str, Any]:
+        return {"clusterer": KMeans(tol=1e-3)}
+
+    def fit(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Self:
+        """Find the palette of one image, or one palette for a list or a folder of them."""
+        is_folder = isinstance(X, str | os.PathLike) and os.path.isdir(X)  # noqa: PTH112
+        if is_folder or isinstance(X, list | tuple | ImageSet):
+            self._fit_many(ImageSet.of(X), mask)
+        else:
+            self.fit_segment(X, mask)
+        return self
+
+    def fit_predict(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Array:
+        """Find one image's palette, and give its labels: (height, width)."""
+        return self.fit_segment(X, mask).labels
+
+    def predict(self, X: Any, mask: ArrayLike | None = None) -> Array:
+        """The labels of one image under the fitted palette: (height, width)."""
+        return self.segment(X, mask).labels
+
+    def segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
+        """The labels of one image under the fitted palette, with their areas."""
+        check_is_fitted(self, "palette_")
+        photo = Photo.of(image, mask)
+        labels, sums = self._label(photo, self._censuses(photo))
+        return Segmentation(labels, self.palette_, sums[:, 0])
+
+    def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
+        """Find one image's palette, and give its labels with their areas."""
+        self.check_settings()
+        photo = Photo.of(image, mask)
+        photo.require_pixels()
+        censuses = self._censuses(photo)
+        if self.position:
+            self._fit_points(*self._placed_sample(photo, _PLACED_SAMPLE))
+        else:
+            self._fit_bins(self._bins(censuses))
+        labels, sums = self._label(photo, censuses)
+        order = self._set_palette(sums)
+        return Segmentation(renumbered(labels, order), self.palette_, sums[order, 0])
+
+    def check_learned(self) -> None:
+        count, columns = len(self.palette_), 5 if self.position else 3
+        shapes = self.palette_.shape, self.shares_.shape, self.centers_.shape
+        is_whole = shapes == ((count, 3), (count,), (count, columns)) and 0 < count < 256
+        require(is_whole and self.palette_.dtype == np.uint8, "the palette has the wrong shape")
+
+    def _fit_many(self, images: ImageSet, mask: ArrayLike | None) -> None:
+        self.check_settings()
+
+        def summarise(position: int) -> Any:
+            photo = Photo.of(images.items[position], mask)
+            if self.position:
+                return self._placed_sample(photo, max(16, 4 * _PLACED_SAMPLE // len(images)))
+            return self._bins(self._censuses(photo))
+
+        summaries = (each for _, each in images.map(summarise, "Counting colours", self.n_jobs))
+        if self.position:
+            self._fit_points(*map(np.concatenate, zip(*summaries, strict=True)))
+        else:
+            self._fit_bins(reduce(Bins.merged, summaries))
+
+    def _fit_bins(self, bins: Bins) -> None:
+        self._fit_points(to_space(bins.means, self.color_space), bins.sums)
+
+    def _fit_points(self, points: Array, sums: Array) -> None:
+        """Cluster points, each of which stands for the (pixels, red, green, blue) in ``sums``."""
+        require(len(points), "every pixel is transparent or masked; nothing is left to fit")
+        most = MAX_AUTO_COLORS if self.n_colors == "auto" else int(self.n_colors)
+        weights = sums[:, 0] / sums[:, 0].sum()
+        if len(points) <= most:
+            self.centers_ = points.astype(np.float64)
+        elif self.n_colors == "auto":
+            options = (self._cluster(points, weights, count) for count in range(1, most + 1))
+            self.centers_ = min(options, key=lambda centres: _price(centres, points, weights))
+        else:
+            self.centers_ = self._cluster(points, weights, most)
+        totals = np.zeros((len(self.centers_), 4), sums.dtype)
+        np.add.at(totals, Codebook(self.centers_).nearest(points)[0][:, 0], sums)
+        self._set_palette(totals)
+
+    def _cluster(self, points: Array, weights: Array, count: int) -> Array:
+        clusterer = self._new_part("clusterer").set_params(n_clusters=count)
+        return clusterer.fit(points.astype(np.float64), sample_weight=weights).cluster_centers_
+
+    def _set_palette(self, sums: Array) -> Array:
+        """Keep the labels that have pixels, by share, and give their former numbers."""
+        order = by_share(sums)
+        self.centers_, self.palette_ = self.centers_[order], mean_colors(sums[order])
+        self.shares_ = sums[order, 0] / sums[:, 0].sum()
+        return order
+
+    def _censuses(self, photo: Photo) -> list[tuple[slice, Census]]:
+        """One census for each thread's strip. Sums are whole numbers, so strips change nothing."""
+        if self.position:
+            return []
+        pixels = photo.rgb.reshape(-1, 3)
+        visible = None if photo.visible is None else photo.visible.reshape(-1)
+        size = max(_STRIP_PIXELS, -(-len(pixels) // parallel.worker_count(self.n_jobs)))
+
+        def count(strip: slice) -> tuple[slice, Census]:
+            return strip, Census(pixels[strip], None if visible is None else visible[strip])
+
+        return parallel.map_all(count, parallel.spans(len(pixels), size), self.n_jobs)
+
+    def _bins(self, censuses: list[tuple[slice, Census]]) -> Bins:
+        parts = parallel.map_all(lambda s: Bins.of(s[1].colors, s[1].counts), censuses, self.n_jobs)
+        return reduce(Bins.merged, parts)
+
+    def _label(self, photo: Photo, censuses: list[tuple[slice, Census]]) -> tuple[Array, Array]:
+        """Each pixel's label, and each label's sums of (pixels, red, green, blue)."""
+        pixels, codebook = photo.rgb.reshape(-1, 3), Codebook(self.centers_)
+        labels = np.empty(len(pixels), np.int16)
+
+        def by_color(part: tuple[slice, Census]) -> Array:
+            strip, census = part
+            found = np.empty(len(census.colors), np.int16)
+            for chunk in parallel.spans(len(found), _CHUNK):
+                points = to_space(census.colors[chunk], self.color_space)
+                found[chunk] = codebook.nearest(points)[0][:, 0]
+            census.paint(found, labels[strip])
+            return label_sums(census.colors, found, len(self.centers_), census.counts)
+
+        def by_pixel(chunk: slice) -> Array:
+            points = self._placed(photo, np.arange(chunk.start, chunk.stop))
+            labels[chunk] = codebook.nearest(points)[0][:, 0]
+            if photo.visible is not None:
+                labels[chunk][~photo.visible.reshape(-1)[chunk]] = LEFT_OUT
+            return label_sums(pixels[chunk], labels[chunk], len(self.centers_))
+
+        if self.position:
+            sums = parallel.map_all(by_pixel, parallel.spans(len(pixels), _CHUNK), self.n_jobs)
+        else:
+            sums = parallel.map_all(by_color, censuses, self.n_jobs)
+        image = labels.reshape(photo.rgb.shape[:2])
+        if self.min_area > 1:
+            image = without_specks(image, self.min_area)
+            sums = [label_sums(pixels, image.reshape(-1), len(self.centers_))]
+        return image, np.sum(sums, axis=0)
+
+    def _placed(self, photo: Photo, indices: Array) -> Array:
+        """Pixels as points of colour and place."""
+        height, width = photo.rgb.shape[:2]
+        points = np.empty((len(indices), 5), np.float32)
+        points[:, :3] = to_space(photo.rgb.reshape(-1, 3).take(indices, axis=0), self.color_space)
+        scale = 100 * self.position / max(height, width)
+        y, x = np.divmod(indices, width)
+        points[:, 3], points[:, 4] = (x - (width - 1) / 2) * scale, (y - (height - 1) / 2) * scale
+        return points
+
+    def _placed_sample(self, photo: Photo, size: int) -> tuple[Array, Array]:
+        """Evenly drawn pixels, each standing for its share of the photo."""
+        visible = None if photo.visible is None else np.flatnonzero(photo.visible)
+        total = photo.rgb.size // 3 if visible is None else len(visible)
+        drawn = np.random.default_rng(0).choice(total, min(size, total), replace=False)
+        indices = drawn if visible is None else visible[drawn]
+        sums = np.column_stack([np.ones(len(indices)), photo.rgb.reshape(-1, 3)[indices]])
+        return self._placed(photo, indices), sums * total / max(len(indices), 1)
+
+
+def _price(centres: Array, points: Array, weights: Array) -> float:
+    """What ``auto`` minimises: the error on a logarithmic scale, plus a price for each colour."""
+    error = (Codebook(centres).nearest(points)[1][:, 0] * weights).sum()
+    return float(np.log(error + _UNSEEN_ERROR)) + _COLOR_PRICE * len(centres)

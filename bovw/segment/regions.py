@@ -1,0 +1,124 @@
+"""Connected regions that follow objects."""
+
+from typing import Annotated, Any, Literal, Self
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field
+from sklearn.base import BaseEstimator
+
+from bovw.errors import require
+from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.schema import Array, Jobs, Positive, Seed
+from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
+from bovw.segment.census import label_sums
+from bovw.segment.components import in_one_piece_each, pieces_of
+from bovw.segment.enlarge import enlarge
+from bovw.segment.graph import Graph, build_graph
+from bovw.segment.spaces import to_space
+from bovw.segment.superpixels import superpixels
+from bovw.segment.tree import USUAL_LEVEL, grow_tree
+
+WORKING_PIXELS = 70_000
+MAX_REGIONS = 32_000
+
+_SPACING = 7  # between superpixels, at the working size
+_COMPACTNESS = 10.0
+_LEVEL_PER_SCALE = 0.3  # so that doubling the scale about halves the number of regions
+
+
+@estimator
+class RegionSegmenter(Estimator):
+    """Divides a photo into connected regions, by merging superpixels that look alike.
+
+    Labels count from 0 by falling area. Masked pixels, and those less than half opaque, get -1.
+
+    Args:
+        n_regions: How many regions to cut, or ``auto`` to let ``scale`` decide.
+        scale: Above 1 gives fewer and larger regions; below 1, more and smaller ones.
+        clusterer: What finds the colour and texture words; a few k-means iterations by default.
+        random_state: The seed of the variations whose consensus is taken.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        palette_: The mean RGB of each region, (regions, 3) bytes.
+        shares_: Each region's share of the pixels.
+    """
+
+    n_regions: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = "auto"
+    scale: Positive = 1.0
+    clusterer: BaseEstimator | None = None
+    random_state: Seed = keyword(0)
+    n_jobs: Jobs = keyword(None)
+
+    palette_: Array = learned()
+    shares_: Array = learned()
+
+    def fit(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Self:
+        """Find the regions of one image."""
+        self.fit_segment(X, mask)
+        return self
+
+    def fit_predict(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Array:
+        """Find the regions of one image, and give its labels: (height, width)."""
+        return self.fit_segment(X, mask).labels
+
+    def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
+        """Find the regions of one image, and give its labels with their colours and areas."""
+        self.check_settings()
+        photo = Photo.of(image, mask)
+        photo.require_pixels()
+        small, patches, graph = self.describe(photo)
+        tree = grow_tree(graph, generator(self.random_state))
+        if self.n_regions == "auto":
+            n_joins = tree.joins_below(USUAL_LEVEL + _LEVEL_PER_SCALE * np.log(self.scale))
+        else:
+            n_joins = max(0, tree.n_nodes - int(self.n_regions))
+        labels = np.append(tree.cut(n_joins), LEFT_OUT).astype(np.int16)[patches]
+        if labels.shape != photo.rgb.shape[:2]:
+            labels = enlarge(labels, small, photo.rgb, self.n_jobs)
+            if photo.visible is not None:
+                labels[~photo.visible] = LEFT_OUT
+        labels = in_one_piece_each(labels)
+        if photo.visible is not None:  # islands that no kept piece could reach
+            pieces, sizes, _ = pieces_of(labels)
+            require(len(sizes) <= MAX_REGIONS, f"the mask has over {MAX_REGIONS:,} separate pieces")
+            labels = pieces.astype(np.int16)
+
+        sums = label_sums(photo.rgb.reshape(-1, 3), labels.reshape(-1), labels.max() + 1)
+        order = by_share(sums)
+        result = Segmentation(renumbered(labels, order), mean_colors(sums[order]), sums[order, 0])
+        self.palette_, self.shares_ = result.palette, result.shares
+        return result
+
+    def describe(self, photo: Photo) -> tuple[Array, Array, Graph]:
+        """The photo at the working size, its superpixels, and their graph."""
+        small, visible = _reduced(photo)
+        lab = to_space(small.reshape(-1, 3), "lab").reshape(small.shape)
+        area = visible.size / WORKING_PIXELS
+        patches = superpixels(lab, visible, max(2, round(_SPACING * area**0.5)), _COMPACTNESS)
+        clusterer = None if self.clusterer is None else self._new_part("clusterer")
+        graph = build_graph(lab, patches, clusterer)
+        # A small photo counts as if it were of the working size.
+        return (
+            small,
+            patches,
+            graph._replace(nodes=graph.nodes / area, borders=graph.borders / area**0.5),
+        )
+
+
+def _reduced(photo: Photo) -> tuple[Array, Array]:
+    """The photo with hidden pixels in the mean colour, and which pixels show anything."""
+    height, width = photo.rgb.shape[:2]
+    scale = min(1.0, (WORKING_PIXELS / (height * width)) ** 0.5)
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    if photo.visible is None:
+        small = cv2.resize(photo.rgb, size, interpolation=cv2.INTER_AREA)
+        return small, np.ones(small.shape[:2], bool)
+    shown = cv2.copyTo(photo.rgb, photo.visible.view(np.uint8))
+    totals = cv2.resize(shown.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    cover = cv2.resize(photo.visible.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+    small = totals / np.maximum(cover, 1e-9)[..., None]
+    small[cover == 0] = totals.sum(axis=(0, 1)) / cover.sum()
+    return np.rint(small.clip(0, 255)).astype(np.uint8), cover > 0

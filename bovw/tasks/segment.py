@@ -1,0 +1,179 @@
+"""Segment photos by colour or into regions."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from PIL import Image
+from sklearn.base import clone
+
+from bovw import store
+from bovw.config import settings
+from bovw.config.settings import Settings
+from bovw.errors import BovwWarning, require
+from bovw.io.images import load_picture
+from bovw.io.naming import distinct_stems, name_inputs
+from bovw.io.output import FileKind, check_outputs
+from bovw.io.pictures import PICTURE_FILE, write_picture
+from bovw.io.tables import write_rows
+from bovw.report.page import REPORT_FILE
+from bovw.report.segmentation import MAX_PHOTOS_SHOWN, preview, write_segmentation_report
+from bovw.schema import Count, complaint, interpreted
+from bovw.segment import render
+from bovw.segment.base import Photo, Segmentation
+from bovw.segment.colors import ColorSegmenter
+from bovw.segment.regions import RegionSegmenter
+from bovw.tasks.base import LearningTask, Outcome, Paths, Table, counted, load_model, required
+
+_AREAS = FileKind("table of areas", rb"path,label,hex,pixels,share\r")
+_VIEWS = "labels.png", "recolored.png", "boundaries.jpg", "palette.png"
+_RESULT_NAME = re.compile(rf".*\.({'|'.join(_VIEWS)}|mask-\d+\.png)", re.DOTALL)
+_COLORS_LISTED = 8
+
+
+class _Result(NamedTuple):
+    colors: list[dict[str, Any]]
+    preview: dict[str, str] | None
+
+
+@dataclass(kw_only=True)
+class Segment(LearningTask):
+    images: Paths = required("give images or folders")
+    output: Path = required("give -o DIR")
+    k: Count | Literal["auto"] | None = None
+    regions: bool = False
+    segmenter: ColorSegmenter | RegionSegmenter | None = None
+    shared: bool = False
+    palette: Path | None = None
+    mask: Path | None = None
+    masks: bool = False
+    report: Path | None = None
+
+    @classmethod
+    def implied_settings(cls, given: Settings) -> Settings:
+        if "regions" in given and interpreted(cls, "regions", given["regions"].value) is True:
+            return settings.from_values({"segmenter": {"type": "regions"}}, given["regions"].where)
+        return {}
+
+    def run(self) -> Outcome:
+        segmenter, stems = self._segmenter(), self._stems()
+        areas_file, palette_file = self.output / "areas.csv", self.output / "palette.bovw"
+        check_outputs(
+            (areas_file, _AREAS),
+            (palette_file if self.shared else None, store.MODEL_FILE),
+            (self.report, REPORT_FILE),
+            *((self._file(stem, view), PICTURE_FILE) for stem in stems.values() for view in _VIEWS),
+        )
+        images = self.image_set(list(stems))
+        mask = None if self.mask is None else load_picture(self.mask).rgb.max(axis=2) >= 128
+        if self.shared:
+            store.save(segmenter.fit(images, mask=mask), palette_file)
+
+        def work(position: int) -> _Result:
+            photo = Photo.of(images.items[position], mask)
+            if self.shared or self.palette:
+                result = segmenter.segment(photo)
+            else:
+                result = (
+                    Segmentation.of_nothing(photo)
+                    if photo.is_empty
+                    else clone(segmenter).fit_segment(photo)
+                )
+            self._write(stems[images.items[position]], photo, result)
+            is_shown = self.report and position < MAX_PHOTOS_SHOWN
+            return _Result(_listed(result), preview(photo, result) if is_shown else None)
+
+        results = {images.name(i): each for i, each in images.map(work, "Segmenting", self.jobs)}
+        data = [{"path": path, "colors": result.colors} for path, result in results.items()]
+        for path, result in results.items():
+            if not any(color["pixels"] for color in result.colors):
+                warnings.warn(f"all of {path} is transparent or masked", BovwWarning, stacklevel=1)
+        write_rows(areas_file, _AREAS, ("path", "label", "hex", "pixels", "share"), _rows(data))
+        text: list[str | Table] = [
+            Table((), [(path, _summary(result.colors)) for path, result in results.items()]),
+            f"Wrote the pictures of {counted(len(data), 'photo')}, and areas.csv, to {self.output}",
+        ]
+        if self.shared:
+            text.append(f"Saved the palette to {palette_file}; apply it with --palette")
+        if self.report:
+            previews = [result.preview for result in results.values()]
+            write_segmentation_report(self.report, segmenter, data, previews)
+            text.append(f"Wrote {self.report}")
+        return Outcome(data, text)
+
+    def _segmenter(self) -> Any:
+        if self.palette:
+            is_alone = not (self.k or self.segmenter or self.shared)
+            require(
+                is_alone, "a saved palette is used as it is; leave out -k, --shared and the rest"
+            )
+            remedy = "give the palette.bovw that 'bovw segment --shared' writes"
+            return load_model(self.palette, self.jobs, ColorSegmenter, remedy=remedy)
+        segmenter = self.segmenter or ColorSegmenter()
+        by_color = isinstance(segmenter, ColorSegmenter)
+        require(not (self.regions and by_color), "--regions needs a segmenter of type 'regions'")
+        require(by_color or not self.shared, "regions share no palette; leave out --shared")
+        if self.k is not None:
+            name = "n_colors" if by_color else "n_regions"
+            require(not (problem := complaint(type(segmenter), name, self.k)), f"-k: {problem}")
+            segmenter.set_params(**{name: self.k})
+        return segmenter.set_params(random_state=self.seed, n_jobs=self.jobs)
+
+    def _stems(self) -> dict[Path, Path]:
+        """The inputs, without the results of earlier runs, and what their own will be called."""
+
+        def is_result(path: Path) -> bool:
+            is_named_so = _RESULT_NAME.fullmatch(path.name) and path.is_file()
+            return bool(is_named_so) and PICTURE_FILE.describes(path)
+
+        names = name_inputs(self.images)
+        # One picture named on its own is meant, whoever made it.
+        if len(names) > 1 or self.images[0].is_dir():
+            names = {p: name for p, name in names.items() if not is_result(p) and p != self.mask}
+        require(names, f"{self.images[0]} holds only the results of an earlier run; give photos")
+        return distinct_stems(names)
+
+    def _file(self, stem: Path, view: str) -> Path:
+        return self.output / f"{stem}.{view}"
+
+    def _write(self, stem: Path, photo: Photo, result: Segmentation) -> None:
+        pictures = (
+            render.label_image(result),
+            render.recolored(result),
+            render.outlined(photo.rgb, result.labels),
+            render.palette_strip(result),
+        )
+        for view, picture in zip(_VIEWS, pictures, strict=True):
+            write_picture(self._file(stem, view), picture)
+        label = 0
+        while self.masks and label < len(result.palette):
+            mask = Image.fromarray(result.labels == label)
+            write_picture(self._file(stem, f"mask-{label}.png"), mask)
+            label += 1
+        # An earlier run's further masks would not match these labels.
+        while (stale := self._file(stem, f"mask-{label}.png")).is_file():
+            if PICTURE_FILE.describes(stale):
+                stale.unlink()
+            label += 1
+
+
+def _listed(result: Segmentation) -> list[dict[str, Any]]:
+    columns = zip(result.hex_colors, result.areas.tolist(), result.shares.tolist(), strict=True)
+    return [
+        {"label": label, "hex": code, "pixels": pixels, "share": share}
+        for label, (code, pixels, share) in enumerate(columns)
+    ]
+
+
+def _rows(data: list[dict[str, Any]]) -> Iterator[list[Any]]:
+    return ([photo["path"], *color.values()] for photo in data for color in photo["colors"])
+
+
+def _summary(colors: list[dict[str, Any]]) -> str:
+    listed = "  ".join(f"{color['hex']} {color['share']:5.1%}" for color in colors[:_COLORS_LISTED])
+    return listed + (
+        f"  and {len(colors) - _COLORS_LISTED} more" if colors[_COLORS_LISTED:] else ""
+    )
