@@ -31,7 +31,7 @@ def ordered_kernel(function: Function) -> Function:
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """numba compiles again for arrays that cannot be written; given only those, it compiles once."""
+    """numba compiles again for arrays that cannot be written; given only those, just once."""
     view = np.asarray(array).view()
     view.flags.writeable = False
     return view

@@ -72,7 +72,7 @@ class KMeans(CentreClusterer):
     ) -> _Run:
         assignment = Assignment(points, self._start(points, rng))
         errors = converge(assignment, self.max_iter, self.tol, advance)
-        if self.refine and refine(assignment, rng, advance):
+        if self.refine and refine(assignment, self.tol, rng, advance):
             errors += converge(assignment, self.max_iter, self.tol, advance)
         centres = assignment.centres
         if precision is np.float32:  # labels must agree with the centres as they are handed out

@@ -102,7 +102,7 @@ class MiniBatchKMeans(CentreClusterer):
         if isinstance(self.init, str):
             assignment = Assignment(points, centres)
             converge(assignment, _START_ITERATIONS, 0, lambda: None)
-            refine(assignment, rng, lambda: None)
+            refine(assignment, 0, rng, lambda: None)
             centres = assignment.centres
         self.means_, self.masses_ = points.coordinates(centres), np.zeros(self.n_clusters)
 

@@ -28,7 +28,7 @@ class _Swap(NamedTuple):
     saving: float
 
 
-def refine(assignment: Assignment, rng: np.random.Generator, advance: Advance) -> bool:
+def refine(assignment: Assignment, tol: float, rng: np.random.Generator, advance: Advance) -> bool:
     """Swap centres while that lowers the error, and say whether it did. It never raises it."""
     if len(assignment.centres) < 3:
         return False
@@ -45,7 +45,7 @@ def refine(assignment: Assignment, rng: np.random.Generator, advance: Advance) -
             trial[kept] = np.average(means[[kept, freed]], axis=0, weights=masses[[kept, freed]])
             trial[[split, freed]] = halves[:, split]
         assignment.move_to(assignment.points.centres_at(trial))
-        converge(assignment, _SETTLING_ITERATIONS, _SETTLED, advance)
+        converge(assignment, _SETTLING_ITERATIONS, max(tol, _SETTLED), advance)
 
         if assignment.error >= error:
             assignment.move_to(centres)

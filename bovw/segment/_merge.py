@@ -11,6 +11,8 @@ SIZE, LIGHT, A, B, GRADIENT, WORDS = range(6)  # the columns of a node
 N_NODE_CUES = 5
 N_EXPONENTS = 3
 
+_SLIVER = _f32(60)  # pixels; merging anything smaller comes at a discount
+
 
 @kernel
 def _describe(nodes: Array, node: int, traits: Array) -> None:
@@ -45,6 +47,7 @@ def _cost(traits: Array, a: int, b: int, borders: Array, border: int, recipe: Ar
     for column in range(1, borders.shape[1]):
         total += recipe[N_EXPONENTS + N_NODE_CUES + column - 1] * borders[border, column] / length
     size = traits[a, SIZE] * traits[b, SIZE] / (traits[a, SIZE] + traits[b, SIZE])
+    total *= min(np.sqrt(size / _SLIVER), _f32(1))
     cost = np.log(total) + recipe[0] * np.log(size) - recipe[1] * np.log(length / np.sqrt(size))
     return cost - recipe[2] * min(clutter, traits[b, GRADIENT])
 
@@ -89,7 +92,7 @@ def merge_all(
 
     count, level = 0, _f32(-np.inf)
     while costs[winners[1]] < np.inf:
-        fallen = np.int64(winners[1])
+        fallen = int(winners[1])
         level = max(level, costs[fallen])
         levels[fallen], merges[count], count = level, fallen, count + 1
         _set_cost(costs, winners, fallen, np.inf)

@@ -16,7 +16,7 @@ _u64 = np.uint64
 
 
 class Bins(NamedTuple):
-    """A colour histogram with ``shift`` low bits dropped: rows of (pixels, red, green, blue) sums."""
+    """A histogram with ``shift`` low bits dropped: rows of (pixels, red, green, blue) sums."""
 
     shift: int
     sums: Array

@@ -23,8 +23,9 @@ from bovw.segment.spaces import ColorSpace, to_space
 
 MAX_AUTO_COLORS = 16
 
-_COLOR_PRICE = 0.14  # by how much, as a logarithm, a further colour must cut the error
-_UNSEEN_ERROR = 2.0**2  # a difference that the eye hardly notices
+_COLOR_PRICE = 0.11  # by how much, as a logarithm, a further colour must cut the error
+_UNSEEN_ERROR = 3.0**2  # a difference that the eye hardly notices
+_UNSEEN_SHARE = 0.01  # and notices still less in a colourful photo
 _STRIP_PIXELS = 1 << 19  # the least that is worth a thread
 _CHUNK = 1 << 15
 _PLACED_SAMPLE = 30_000
@@ -224,6 +225,8 @@ class ColorSegmenter(Estimator):
 
 
 def _price(centres: Array, points: Array, weights: Array) -> float:
-    """What ``auto`` minimises: the error on a logarithmic scale, plus a price for each colour."""
+    """What ``auto`` minimises: the log of the noticeable error, plus a price for each colour."""
     error = (Codebook(centres).nearest(points)[1][:, 0] * weights).sum()
-    return float(np.log(error + _UNSEEN_ERROR)) + _COLOR_PRICE * len(centres)
+    variance = np.cov(points.T, aweights=weights, ddof=0).trace()
+    unseen = _UNSEEN_ERROR + _UNSEEN_SHARE * variance
+    return float(np.log(error + unseen)) + _COLOR_PRICE * len(centres)

@@ -101,7 +101,7 @@ def _grow(labels: Array, is_open: Array, width: int, queue: Array) -> None:
         is_open[queue[head]] = False
     head = 0
     while head < tail:
-        pixel, head = np.int64(queue[head]), head + 1
+        pixel, head = int(queue[head]), head + 1
         for other in _neighbours(pixel, width, len(labels)):
             if is_open[other]:
                 labels[other], is_open[other] = labels[pixel], False

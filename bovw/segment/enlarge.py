@@ -8,22 +8,22 @@ from bovw.jit import kernel
 from bovw.schema import Array
 
 _REACH = 2  # small pixels searched on each side
-_PLACE_WEIGHT = 40.0  # the squared colour difference that one small pixel of distance is worth
+_f32, _u64 = np.float32, np.uint64
+_PLACE_WEIGHT = _f32(40)  # the squared colour difference that one small pixel of distance is worth
 _ROWS_A_TASK = 128
 
 
 def enlarge(labels: Array, small: Array, full: Array, n_jobs: int | None) -> Array:
-    """Give each full pixel the label of the most similar small pixel nearby. Labels below 0 lose."""
+    """Give each full pixel the label of the most similar labelled small pixel nearby."""
     window = np.ones((2 * _REACH + 1,) * 2, np.uint8)
     is_mixed = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, window) != 0
-    rows, columns = (
-        (np.arange(full.shape[axis], dtype=np.float32) + 0.5)
-        * (labels.shape[axis] / full.shape[axis])
-        for axis in (0, 1)
+    ys, xs = (
+        (np.arange(long, dtype=_f32) + 0.5) * (short / long) - 0.5
+        for short, long in zip(labels.shape, full.shape, strict=False)
     )
-    result = np.empty(full.shape[:2], labels.dtype)
+    colors, result = small.astype(_f32), np.empty(full.shape[:2], labels.dtype)
     parallel.map_all(
-        lambda part: _match(labels, is_mixed, small, full[part], rows[part], columns, result[part]),
+        lambda part: _match(labels, is_mixed, colors, full[part], ys[part], xs, result[part]),
         parallel.spans(len(full), _ROWS_A_TASK),
         n_jobs,
     )
@@ -36,16 +36,19 @@ def _match(
 ) -> None:
     height, width = labels.shape
     for y in range(len(ys)):
-        row = min(int(ys[y]), height - 1)
+        row = min(int(ys[y] + 0.5), height - 1)
         for x in range(len(xs)):
-            column = min(int(xs[x]), width - 1)
-            label, least = labels[row, column], np.inf
+            column = min(int(xs[x] + 0.5), width - 1)
+            label, least = labels[row, column], _f32(np.inf)
             if is_mixed[row, column]:
-                for j in range(max(row - _REACH, 0), min(row + _REACH + 1, height)):
-                    for i in range(max(column - _REACH, 0), min(column + _REACH + 1, width)):
-                        cost = _PLACE_WEIGHT * ((j + 0.5 - ys[y]) ** 2 + (i + 0.5 - xs[x]) ** 2)
-                        for channel in range(3):
-                            cost += (np.int64(small[j, i, channel]) - full[y, x, channel]) ** 2
+                red, green, blue = _f32(full[y, x, 0]), _f32(full[y, x, 1]), _f32(full[y, x, 2])
+                for j in range(_u64(max(row - _REACH, 0)), _u64(min(row + _REACH + 1, height))):
+                    for i in range(
+                        _u64(max(column - _REACH, 0)), _u64(min(column + _REACH + 1, width))
+                    ):
+                        cost = _PLACE_WEIGHT * ((_f32(j) - ys[y]) ** 2 + (_f32(i) - xs[x]) ** 2)
+                        cost += (small[j, i, 0] - red) ** 2 + (small[j, i, 1] - green) ** 2
+                        cost += (small[j, i, 2] - blue) ** 2
                         if cost < least and labels[j, i] >= 0:
                             label, least = labels[j, i], cost
             result[y, x] = label

@@ -14,10 +14,11 @@ from bovw.schema import Array
 
 N_WORDS = 32
 
-_WORD_SAMPLE = 3000
-_WORD_ITERATIONS = 3
+_WORD_SAMPLE = 1500
+_WORD_ITERATIONS = 2
 _WORD_BLUR = 0.5  # how far a word's count spreads, in typical word gaps
-_LIGHTNESS = 0.6  # shading changes lightness within one object
+_COLOR_NOISE, _TEXTURE_NOISE = 3.0, 0.5  # and at least this far, or a plain wall would divide
+_LAB_WEIGHTS = np.array([0.6, 1, 1], np.float32)  # shading changes lightness within one object
 
 
 class Graph(NamedTuple):
@@ -29,89 +30,106 @@ class Graph(NamedTuple):
 
 
 def build_graph(lab: Array, patches: Array, clusterer: Any = None) -> Graph:
-    n_nodes, is_visible = int(patches.max()) + 1, patches.reshape(-1) >= 0
-    owners = patches.reshape(-1)[is_visible].astype(np.intp)
+    """The graph of a Lab image's superpixels. Whatever is smooth is computed at half size."""
+    height, width = patches.shape
+    n_nodes, owners = int(patches.max()) + 1, patches.reshape(-1).astype(np.intp) + 1
+    half = _halved(lab)
+    to_half = (np.arange(height)[:, None] // 2 * half.shape[1] + np.arange(width) // 2).ravel()
+    is_shown = np.bincount(to_half, owners) > 0
 
-    def visible(image: Array) -> Array:
-        rows = image.reshape(len(is_visible), -1)
-        return rows if len(owners) == len(rows) else rows[is_visible]
+    def totals(image: Array | None) -> Array:
+        return np.bincount(owners, None if image is None else image.ravel(), n_nodes + 1)[1:]
 
-    def total(values: Array | None) -> Array:
-        return np.bincount(owners, values, n_nodes)
+    def histograms(image: Array, noise: float) -> Array:
+        nearest, spread = _quantised(image.reshape(len(is_shown), -1), is_shown, noise, clusterer)
+        counts = np.bincount(owners * N_WORDS + nearest[to_half], minlength=(n_nodes + 1) * N_WORDS)
+        return counts.reshape(-1, N_WORDS)[1:].astype(np.float32) @ spread
 
-    fine, coarse = _gradient(lab, 0.8), _gradient(lab, 2.5)
-    colors = visible(lab) * np.array([_LIGHTNESS, 1, 1], np.float32)
-    histograms = [
-        _histograms(colors, owners, n_nodes, clusterer),
-        _histograms(visible(_texture(lab)), owners, n_nodes, clusterer),
-    ]
-    sizes = total(None)
-    means = [total(channel) for channel in (*visible(lab).T, visible(fine[0] + fine[1])[:, 0])]
-    nodes = np.column_stack([sizes, *means, *histograms]).astype(np.float32)
+    fine, coarse = _gradient(lab, 0.7), _gradient(half, 1.0)
+    gradient, sizes = fine[0] + fine[1], totals(None).astype(np.float32)
+    words = (
+        histograms(half * _LAB_WEIGHTS, _COLOR_NOISE),
+        histograms(_texture(lab, half), _TEXTURE_NOISE),
+    )
+    nodes = np.column_stack([sizes, *map(totals, (*cv2.split(lab), gradient)), *words])
 
     one, other = _border_pixels(patches)
-    sides = np.sort(patches.reshape(-1)[[one, other]], axis=0).astype(np.intp)
-    pairs, border_of = np.unique(sides[0] * n_nodes + sides[1], return_inverse=True)
+    a, b = owners[one] - 1, owners[other] - 1
+    pairs, border_of = np.unique(np.minimum(a, b) * n_nodes + np.maximum(a, b), return_inverse=True)
     ends, lengths = np.column_stack(np.divmod(pairs, n_nodes)), np.bincount(border_of)
 
+    def along(image: Array, here: Array = one, there: Array = other) -> Array:
+        return np.bincount(border_of, image.ravel()[here] + image.ravel()[there]) / 2
+
+    def across(counts: Array) -> Array:
+        roots = np.sqrt(counts / sizes[:, None])
+        return lengths * (1 - np.einsum("ij,ij->i", *roots.take(ends.T, axis=0))).clip(0)
+
     # An edge counts for more where its surroundings are quiet.
-    salience = (fine[0] + fine[1]) / (cv2.GaussianBlur(fine[0] + fine[1], (0, 0), 5) + 0.3)
+    salience = gradient / (cv2.blur(gradient, (13, 13)) + np.float32(0.3))
     strengths = [
-        np.bincount(border_of, image.reshape(-1)[one] + image.reshape(-1)[other]) / 2
-        for image in (*fine, *coarse, salience)
+        *map(along, fine),
+        *(along(image, to_half[one], to_half[other]) for image in coarse),
+        along(salience),
+        *map(across, words),
     ]
-    for histogram in histograms:
-        roots = np.sqrt(histogram / sizes[:, None])
-        strengths.append(lengths * (1 - np.einsum("ij,ij->i", *roots[ends.T])).clip(0))
-    return Graph(nodes, ends, np.column_stack([lengths, *strengths]).astype(np.float32))
+    return Graph(nodes, ends, np.column_stack([lengths, *strengths]))
+
+
+def _halved(image: Array) -> Array:
+    even = cv2.copyMakeBorder(image, 0, len(image) % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
+    return cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
 
 
 def _border_pixels(patches: Array) -> tuple[Array, Array]:
     """The flat indices of each pair of adjacent pixels that lie in different patches."""
     flat, width = patches.reshape(-1), patches.shape[1]
-    ones, others = [], []
-    for stride in (1, width):
+
+    def differing(stride: int) -> Array:
         here, there = flat[:-stride], flat[stride:]
-        found = np.flatnonzero((here != there) & (np.minimum(here, there) >= 0))
-        ones.append(found if len(ones) else found[found % width != width - 1])
-        others.append(ones[-1] + stride)
-    return np.concatenate(ones), np.concatenate(others)
+        return np.flatnonzero((here != there) & (np.minimum(here, there) >= 0))
+
+    left, upper = differing(1), differing(width)
+    left = left[left % width != width - 1]
+    return np.concatenate([left, upper]), np.concatenate([left + 1, upper + width])
 
 
 def _derivatives(image: Array, sigma: float) -> tuple[Array, Array]:
-    smooth = cv2.GaussianBlur(image, (0, 0), sigma)
-    return (
-        cv2.Sobel(smooth, -1, 1, 0, ksize=3, scale=sigma / 8),
-        cv2.Sobel(smooth, -1, 0, 1, ksize=3, scale=sigma / 8),
+    bell = cv2.getGaussianKernel(2 * round(2 * sigma) + 1, sigma).ravel()
+    smooth, slope = (
+        np.convolve(bell, [0.25, 0.5, 0.25]),
+        np.convolve(bell, [-sigma / 2, 0, sigma / 2]),
     )
+    return cv2.sepFilter2D(image, -1, slope, smooth), cv2.sepFilter2D(image, -1, smooth, slope)
 
 
 def _gradient(lab: Array, sigma: float) -> tuple[Array, Array]:
     """How fast lightness changes, and how fast chroma does, on a compressed scale."""
     across, down = _derivatives(lab, sigma)
     light, a, b = cv2.split(across * across + down * down)
-    return np.log1p(np.sqrt(light)), np.log1p(2 * np.sqrt(a + b))
+    return np.log(1 + np.sqrt(light)), np.log(1 + 2 * np.sqrt(a + b))
 
 
-def _texture(lab: Array) -> Array:
-    """The local energy of lightness in four directions, at two scales."""
-    light, energies = np.ascontiguousarray(lab[..., 0]), []
-    for sigma in (0.6, 1.5):
-        across, down = _derivatives(light, sigma)
-        for response in (across, down, (across + down) * 0.7071, (across - down) * 0.7071):
-            energies.append(cv2.GaussianBlur(np.abs(response), (0, 0), 1 + sigma / 2))
-    return np.log(cv2.merge(energies) + np.float32(0.3))
+def _texture(lab: Array, half: Array) -> Array:
+    """The local energy of lightness in four directions and at two scales, at half size."""
+    energies = []
+    for image in (lab, half):
+        across, down = _derivatives(cv2.extractChannel(image, 0), 0.6)
+        diagonals = (across + down) * 0.5**0.5, (across - down) * 0.5**0.5
+        energy = cv2.merge([np.abs(response) for response in (across, down, *diagonals)])
+        energies.append(_halved(energy) if image is lab else energy)
+    return np.log(cv2.GaussianBlur(cv2.merge(energies), (3, 3), 0) + np.float32(0.3))
 
 
-def _histograms(points: Array, owners: Array, n_nodes: int, clusterer: Any) -> Array:
-    """Each node's soft counts of words, learned from this photo alone."""
-    words = _words(_spaced(points, min(_WORD_SAMPLE, len(points))), clusterer)
-    nearest = Codebook(words).nearest(points)[0][:, 0]
-    counts = np.bincount(owners * N_WORDS + nearest, minlength=n_nodes * N_WORDS)
+def _quantised(points: Array, is_shown: Array, noise: float, clusterer: Any) -> tuple[Array, Array]:
+    """Each point's word, learned from this photo alone, and how a count spreads among words."""
+    shown = np.flatnonzero(is_shown)
+    words = _words(points[_spaced(shown, min(_WORD_SAMPLE, len(shown)))], clusterer)
     gaps = cdist(words, words, "sqeuclidean")
-    typical = np.median(np.sort(gaps, axis=1)[:, 3]) + 1e-2
-    spread = np.exp(-gaps / (_WORD_BLUR * typical))
-    return np.einsum("ij,jk->ik", counts.reshape(-1, N_WORDS), spread / spread.sum(1)[:, None])
+    typical = np.median(np.sort(gaps, axis=1)[:, 3]) + noise**2
+    spread = np.exp(-np.minimum(gaps / (_WORD_BLUR * typical), 30))
+    spread /= spread.sum(axis=1, keepdims=True)
+    return Codebook(words).nearest(points)[0][:, 0], spread.astype(np.float32)
 
 
 def _words(sample: Array, clusterer: Any) -> Array:

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal, Self
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -10,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.io.images import load_picture
 from bovw.schema import Array, Jobs, Positive, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import label_sums
@@ -20,12 +20,12 @@ from bovw.segment.spaces import to_space
 from bovw.segment.superpixels import superpixels
 from bovw.segment.tree import USUAL_LEVEL, grow_tree
 
-WORKING_PIXELS = 70_000
+WORKING_PIXELS = 50_000
 MAX_REGIONS = 32_000
 
 _SPACING = 7  # between superpixels, at the working size
 _COMPACTNESS = 10.0
-_LEVEL_PER_SCALE = 0.3  # so that doubling the scale about halves the number of regions
+_LEVEL_PER_SCALE = 0.35  # so that doubling the scale about halves the number of regions
 
 
 @estimator
@@ -79,7 +79,7 @@ class RegionSegmenter(Estimator):
         if labels.shape != photo.rgb.shape[:2]:
             labels = enlarge(labels, small, photo.rgb, self.n_jobs)
             if photo.visible is not None:
-                labels[~photo.visible] = LEFT_OUT
+                labels = np.where(photo.visible, labels.clip(0), np.int16(LEFT_OUT))
         labels = in_one_piece_each(labels)
         if photo.visible is not None:  # islands that no kept piece could reach
             pieces, sizes, _ = pieces_of(labels)
@@ -109,16 +109,15 @@ class RegionSegmenter(Estimator):
 
 
 def _reduced(photo: Photo) -> tuple[Array, Array]:
-    """The photo with hidden pixels in the mean colour, and which pixels show anything."""
+    """The photo at the working size, with hidden pixels in its mean colour, and its mask."""
     height, width = photo.rgb.shape[:2]
-    scale = min(1.0, (WORKING_PIXELS / (height * width)) ** 0.5)
-    size = max(1, round(width * scale)), max(1, round(height * scale))
+    side = max(1, round(max(height, width) * (WORKING_PIXELS / (height * width)) ** 0.5))
     if photo.visible is None:
-        small = cv2.resize(photo.rgb, size, interpolation=cv2.INTER_AREA)
+        small = load_picture(photo.rgb, side).rgb
         return small, np.ones(small.shape[:2], bool)
-    shown = cv2.copyTo(photo.rgb, photo.visible.view(np.uint8))
-    totals = cv2.resize(shown.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-    cover = cv2.resize(photo.visible.astype(np.float32), size, interpolation=cv2.INTER_AREA)
-    small = totals / np.maximum(cover, 1e-9)[..., None]
-    small[cover == 0] = totals.sum(axis=(0, 1)) / cover.sum()
-    return np.rint(small.clip(0, 255)).astype(np.uint8), cover > 0
+    rgba = np.dstack([photo.rgb, photo.visible * np.uint8(255)])
+    picture = load_picture(rgba, side, flatten=False)
+    small, opacity = picture.rgb.copy(), np.asarray(picture.alpha)
+    visible = opacity >= opacity.max() / 2
+    small[~visible] = small[visible].mean(axis=0)
+    return small, visible

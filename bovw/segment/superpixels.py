@@ -6,7 +6,7 @@ from bovw.jit import kernel
 from bovw.schema import Array
 from bovw.segment.components import pieces_of, without_specks
 
-_ITERATIONS = 4
+_ITERATIONS = 3
 _f32 = np.float32
 
 

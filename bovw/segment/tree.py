@@ -16,31 +16,32 @@ from bovw.segment.graph import Graph
 # Chosen by benchmarks/tune_regions.py, on training photos of BSDS500.
 RECIPE = {
     # Exponents.
-    "size": 0.185,
-    "contact": 0.15,
-    "clutter": -0.06,
+    "size": 0.162,
+    "contact": 0.147,
+    "clutter": 0.032,
     # Weights of the differences between two regions.
-    "color words": 4.5,
-    "texture words": 1.35,
-    "mean lightness": 0.005,
-    "mean chroma": 0.012,
-    "mean gradient": 0.82,
+    "color words": 5.312,
+    "texture words": 1.437,
+    "mean lightness": 0.006,
+    "mean chroma": 0.014,
+    "mean gradient": 0.395,
     # Weights of the strengths of their border.
-    "fine lightness edge": 0.33,
-    "fine chroma edge": 0.165,
-    "coarse lightness edge": 0.37,
-    "coarse chroma edge": 0.11,
-    "salient edge": 0.2,
-    "color words across": 1.65,
-    "texture words across": 2.2,
+    "fine lightness edge": 0.711,
+    "fine chroma edge": 0.184,
+    "coarse lightness edge": 0.235,
+    "coarse chroma edge": 0.104,
+    "salient edge": 0.268,
+    "color words across": 3.62,
+    "texture words across": 2.634,
 }
-USUAL_LEVEL = 2.95  # the height at which the tree is cut for scale=1
+USUAL_LEVEL = 2.8  # the height at which the tree is cut for scale=1
 
-_RUNS = 12
-_WEIGHT_JITTER = 0.4
-_EXPONENT_JITTER = np.array([0.04, 0.08, 0.08])
+_LEANING = 0.25
+_CONTESTED_NODES = 300
+_RUNS = 16
+_WEIGHT_JITTER = 0.6
+_EXPONENT_JITTER = np.array([0.02, 0.05, 0.05])
 _USUAL_SIZE = 3000  # pixels; jitter in the size exponent leaves the cost of this size alone
-_SLIVER_EXPONENT = 0.1  # where runs disagree a sliver is left, which should merge early
 
 
 class Tree(NamedTuple):
@@ -50,8 +51,10 @@ class Tree(NamedTuple):
     joins: Array
     heights: Array
 
-    def joins_below(self, height: float) -> int:
-        return int(np.searchsorted(self.heights, height))
+    def joins_below(self, level: float) -> int:
+        """The joins under a level that leans towards the photo's own, to divide dull ones too."""
+        own = self.heights[-10:][0] if len(self.heights) else level
+        return int(np.searchsorted(self.heights, level + _LEANING * (own - level)))
 
     def cut(self, n_joins: int) -> Array:
         """Each node's region after that many joins."""
@@ -60,8 +63,40 @@ class Tree(NamedTuple):
         return csgraph.connected_components(links, directed=False)[1]
 
 
-def grow_tree(graph: Graph, rng: np.random.Generator, recipe: dict[str, float] = RECIPE) -> Tree:
-    usual = np.array(list(recipe.values()))
+def grow_tree(graph: Graph, rng: np.random.Generator) -> Tree:
+    usual = np.array(list(RECIPE.values()))
+    # The first joins are beyond doubt, and most of the work: they are made only once.
+    lower, n_sure = greedy_tree(graph, usual), max(0, len(graph.nodes) - _CONTESTED_NODES)
+    lower = Tree(lower.n_nodes, lower.joins[:n_sure], lower.heights[:n_sure])
+    regions = lower.cut(n_sure)
+    upper = _consensus(_contracted(graph, regions), usual, rng)
+    members = np.unique(regions, return_index=True)[1]
+    heights = np.concatenate(
+        [lower.heights.clip(max=upper.heights.min(initial=np.inf)), upper.heights]
+    )
+    return Tree(lower.n_nodes, np.concatenate([lower.joins, members[upper.joins]]), heights)
+
+
+def _contracted(graph: Graph, regions: Array) -> Graph:
+    def summed(rows: Array, groups: Array) -> Array:
+        return (
+            sparse.csc_array(
+                (np.ones(len(rows)), groups, np.arange(len(rows) + 1)),
+                (groups.max(initial=-1) + 1, len(rows)),
+            )
+            @ rows
+        )
+
+    ends = np.sort(regions[graph.ends], axis=1).astype(np.int64)
+    is_left = ends[:, 0] != ends[:, 1]
+    pairs, groups = np.unique(
+        ends[is_left, 0] * len(regions) + ends[is_left, 1], return_inverse=True
+    )
+    ends = np.column_stack(np.divmod(pairs, len(regions)))
+    return Graph(summed(graph.nodes, regions), ends, summed(graph.borders[is_left], groups))
+
+
+def _consensus(graph: Graph, usual: Array, rng: np.random.Generator) -> Tree:
     jitters = rng.normal(size=(_RUNS // 2, len(usual)))
     mean_level = np.zeros(len(graph.ends))
     for jitter in np.vstack([jitters, -jitters]):
@@ -70,11 +105,16 @@ def grow_tree(graph: Graph, rng: np.random.Generator, recipe: dict[str, float] =
         levels, _ = _merge(graph, varied)
         mean_level += (levels - (varied[0] - usual[0]) * np.log(_USUAL_SIZE)) / _RUNS
 
-    lengths, strength = graph.borders[:, 0], np.exp(mean_level) / _USUAL_SIZE**_SLIVER_EXPONENT
+    lengths, strength = graph.borders[:, 0], np.exp(mean_level)
     agreed = graph._replace(borders=np.column_stack([lengths, lengths * strength]))
     by_border_alone = np.zeros(N_EXPONENTS + N_NODE_CUES + 1)
-    by_border_alone[[0, -1]] = _SLIVER_EXPONENT, 1
-    levels, fallen = _merge(agreed, by_border_alone)
+    by_border_alone[-1] = 1
+    return greedy_tree(agreed, by_border_alone)
+
+
+def greedy_tree(graph: Graph, recipe: Array) -> Tree:
+    """The tree of one merging."""
+    levels, fallen = _merge(graph, recipe)
     return Tree(len(graph.nodes), graph.ends[fallen], levels[fallen])
 
 

@@ -37,7 +37,14 @@ class Outcome(NamedTuple):
 
 @dataclass(kw_only=True)
 class Task:
-    """A job. Its fields are the keys of its YAML file."""
+    """A job. Its fields are the keys of its YAML file.
+
+    Args:
+        jobs: Threads to use; all cores by default.
+        strict: Stop at an unreadable image, rather than skip it.
+        quiet: Show no progress.
+        json: Print the result as JSON.
+    """
 
     default_preset: ClassVar[str | None] = None
 
@@ -69,7 +76,11 @@ class Task:
 
 @dataclass(kw_only=True)
 class LearningTask(Task):
-    """A job that draws random numbers."""
+    """A job that draws random numbers.
+
+    Args:
+        seed: The random seed.
+    """
 
     seed: SeedNumber = 0
 

@@ -15,6 +15,12 @@ DATA = _PACKAGE / "demo_data" if (_PACKAGE / "demo_data").is_dir() else _PACKAGE
 
 @dataclass(kw_only=True)
 class Demo(LearningTask):
+    """``bovw demo``.
+
+    Args:
+        output: The folder to write to.
+    """
+
     output: Path = Path("bovw-demo")
 
     def run(self) -> Outcome:

@@ -11,6 +11,14 @@ from bovw.tasks.models import load_vectorizer
 
 @dataclass(kw_only=True)
 class Encode(Task):
+    """``bovw encode``.
+
+    Args:
+        model: The model file.
+        images: A file, a folder, or a list of them.
+        output: The ``.npz`` or ``.csv`` file to write.
+    """
+
     model: Path = required("give a model file")
     images: Paths = required("give images or folders")
     output: Path = required("give -o FILE.npz or -o FILE.csv")

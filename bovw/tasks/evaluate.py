@@ -16,6 +16,14 @@ from bovw.tasks.models import load_classifier
 
 @dataclass(kw_only=True)
 class Evaluate(Task):
+    """``bovw evaluate``.
+
+    Args:
+        model: The model file.
+        images: A folder with a sub-folder for each class.
+        labels: A CSV of file names and classes, in place of sub-folders.
+    """
+
     model: Path = required("give a model file")
     images: Path = required("give a folder with a sub-folder for each class")
     labels: Path | None = None

@@ -19,6 +19,12 @@ _FACTS = {
 
 @dataclass(kw_only=True)
 class Info(Task):
+    """``bovw info``.
+
+    Args:
+        model: The model file.
+    """
+
     model: Path = required("give a model file")
 
     def run(self) -> Outcome:

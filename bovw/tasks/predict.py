@@ -18,6 +18,15 @@ _PREDICTIONS = FileKind("table of predictions", rb"path,label,probability[,\r]")
 
 @dataclass(kw_only=True)
 class Predict(Task):
+    """``bovw predict``.
+
+    Args:
+        model: The model file.
+        images: A file, a folder, or a list of them.
+        output: A CSV file to write.
+        top: How many classes to list for each image.
+    """
+
     model: Path = required("give a model file")
     images: Paths = required("give images or folders")
     output: Path | None = None

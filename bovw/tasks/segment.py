@@ -41,6 +41,21 @@ class _Result(NamedTuple):
 
 @dataclass(kw_only=True)
 class Segment(LearningTask):
+    """``bovw segment``.
+
+    Args:
+        images: A file, a folder, or a list of them.
+        output: The folder to write to.
+        k: The number of colours or regions, or ``auto``.
+        regions: Short for a segmenter of type ``regions``.
+        segmenter: What divides the photos; ``colors`` by default.
+        shared: Fit one palette to all the photos, and save it as ``palette.bovw``.
+        palette: A saved palette to apply.
+        mask: An image of the photos' size, dark where pixels are left out.
+        masks: Write a mask for each label.
+        report: An HTML page to write.
+    """
+
     images: Paths = required("give images or folders")
     output: Path = required("give -o DIR")
     k: Count | Literal["auto"] | None = None

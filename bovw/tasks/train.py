@@ -21,6 +21,17 @@ from bovw.tasks.vocab import VectorizerTask
 
 @dataclass(kw_only=True)
 class Train(VectorizerTask):
+    """``bovw train``.
+
+    Args:
+        images: A folder with a sub-folder for each class.
+        labels: A CSV of file names and classes, in place of sub-folders.
+        test: A folder of images to score the model on.
+        test_labels: The same as ``labels``, for the test folder.
+        vocabulary: A model whose words are reused.
+        classifier: What learns the classes.
+    """
+
     default_preset = "histogram"
 
     images: Path = required("give a folder with a sub-folder for each class")

@@ -16,7 +16,15 @@ from bovw.tasks.base import LearningTask, Outcome, Paths, counted, required
 
 @dataclass(kw_only=True)
 class VectorizerTask(LearningTask):
-    """A job that fits a vectorizer and saves a model."""
+    """A job that fits a vectorizer and saves a model.
+
+    Args:
+        output: The model file to write.
+        report: An HTML page to write.
+        extractor: What describes the images.
+        encoder: What turns descriptors into a vector.
+        max_side: Larger images are reduced to this many pixels.
+    """
 
     output: Path = required("give -o MODEL")
     report: Path | None = None
@@ -31,6 +39,12 @@ class VectorizerTask(LearningTask):
 
 @dataclass(kw_only=True)
 class Vocab(VectorizerTask):
+    """``bovw vocab``.
+
+    Args:
+        images: A file, a folder, or a list of them.
+    """
+
     images: Paths = required("give a folder of images")
 
     def run(self) -> Outcome:

@@ -97,7 +97,11 @@ def checkout(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("script", "name", "result"),
-    [("build_vocabulary", "vocabulary", "words.bovw"), ("classify", "classify", "textures.bovw")],
+    [
+        ("build_vocabulary", "vocabulary", "words.bovw"),
+        ("classify", "classify", "textures.bovw"),
+        ("segment", "segment", "segments.html"),
+    ],
 )
 def test_each_script_runs_its_config(checkout, script, name, result):
     command = [sys.executable, ROOT / f"scripts/{script}.py", checkout / f"configs/{name}.yaml"]

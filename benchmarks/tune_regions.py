@@ -1,0 +1,72 @@
+"""Choose the constants of bovw/segment/tree.py, on the training photos of BSDS500 alone.
+
+python -m benchmarks.tune_regions DATA
+"""
+
+import sys
+from pathlib import Path
+
+import cma
+import cv2
+import numpy as np
+from scipy import sparse
+
+import bovw
+from benchmarks import bsds
+from bovw import parallel
+from bovw.schema import Array
+from bovw.segment import tree
+from bovw.segment._merge import N_EXPONENTS
+from bovw.segment.base import Photo
+
+_GENERATIONS = 30
+_STEP_PRICE = 1e-3  # keeps the search near its start, for 100 photos are few
+
+
+class Case:
+    """A photo's graph, and how its superpixels overlap each human segmentation."""
+
+    def __init__(self, photo: Array, truths: list[Array]) -> None:
+        _, patches, self.graph = bovw.RegionSegmenter().describe(Photo.of(photo))
+        full = cv2.resize(patches, photo.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        tables = [bsds.overlaps(full, truth) for truth in truths]
+        self._table, self._splits = np.hstack(tables), np.cumsum([t.shape[1] for t in tables])[:-1]
+
+    def tables(self, grown: tree.Tree, level: float) -> list[Array]:
+        regions = grown.cut(grown.joins_below(level))
+        members = sparse.csc_array((np.ones(len(regions)), regions, np.arange(len(regions) + 1)))
+        return np.hsplit(members @ self._table, self._splits)
+
+
+def merit(cases: list[Case], trees: list[tree.Tree], level: float) -> float:
+    pairs = zip(cases, trees, strict=True)
+    covering, rand, variation = bsds.pooled([case.tables(grown, level) for case, grown in pairs])
+    return covering + 3 * rand - 0.15 * variation
+
+
+def recipe_at(steps: Array) -> Array:
+    start = np.array(list(tree.RECIPE.values()))
+    recipe = start * np.exp(steps)
+    recipe[:N_EXPONENTS] = start[:N_EXPONENTS] + 0.1 * steps[:N_EXPONENTS]
+    return recipe
+
+
+def main(data: Path) -> None:
+    cases = [Case(photo, truths) for photo, truths in bsds.load(data, "train")]
+
+    def loss(steps: Array) -> float:
+        trees = parallel.map_all(lambda c: tree.greedy_tree(c.graph, recipe_at(steps)), cases, None)
+        level = np.median([grown.heights[-10] for grown in trees])
+        return _STEP_PRICE * (steps**2).sum() - merit(cases, trees, level)
+
+    options = {"seed": 1, "popsize": 16, "verbose": -9}
+    search = cma.CMAEvolutionStrategy(np.zeros(len(tree.RECIPE)), 0.4, options)
+    search.optimize(loss, iterations=_GENERATIONS)
+    tree.RECIPE.update(zip(tree.RECIPE, recipe_at(search.mean).round(3).tolist(), strict=True))
+    print("RECIPE =", tree.RECIPE)
+    trees = [tree.grow_tree(case.graph, np.random.default_rng(0)) for case in cases]
+    print(f"USUAL_LEVEL = {max(np.arange(1, 5, 0.05), key=lambda at: merit(cases, trees, at)):.2f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,72 @@
+"""The demo's reports, opened in a real browser."""
+
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from bovw.tasks.launch import prepare
+
+BROWSER = next(
+    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
+)
+PAGES = ["words", "colors", "regions"]
+
+# The page is put in a frame, because a headless window cannot be as narrow as a phone.
+PROBE = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></iframe><pre></pre>
+<script>onload = () => {{
+  const page = frames[0].document, images = [...page.images];
+  document.querySelector("pre").textContent = JSON.stringify({{
+    drawn: images.filter(image => image.naturalWidth && image.src.startsWith("data:")).length,
+    images: images.length,
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
+    inFirstRow: images.filter(image => image.y === images[0].y).length,
+  }});
+  document.querySelector("iframe").remove();
+}}</script>"""
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    prepare("demo", flags={"output": folder}).run()
+    return folder
+
+
+def opened(page, width, scratch):
+    probe = PROBE.format(width=width, page=html.escape(page.read_text("utf-8")))
+    (scratch / "probe.html").write_text(probe, "utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking dump-dom"
+    flags += " disable-component-update disable-sync"
+    flags += " no-sandbox" if hasattr(os, "geteuid") and os.geteuid() == 0 else ""
+    command = [
+        BROWSER,
+        *(f"--{flag}" for flag in flags.split()),
+        f"--user-data-dir={scratch}/profile",
+    ]
+    command.append((scratch / "probe.html").as_uri())
+    dom = subprocess.run(command, capture_output=True, check=True, timeout=120).stdout.decode()
+    return json.loads(re.search(r"<pre>(.*?)</pre>", dom)[1])
+
+
+@pytest.mark.skipif(BROWSER is None, reason="needs Chromium on the PATH")
+@pytest.mark.parametrize("name", PAGES)
+@pytest.mark.parametrize("width", [1200, 375])
+def test_a_page_draws_its_pictures_and_fits_the_screen(demo, tmp_path, name, width):
+    seen = opened(demo / f"{name}.html", width, tmp_path)
+    assert seen["drawn"] == seen["images"] > 0
+    assert seen["overflow"] == 0
+    if name in ("colors", "regions"):
+        assert seen["inFirstRow"] == (3 if width > 1000 else 1)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows allows no such name")
+def test_a_name_stays_text(cli, data, tmp_path):
+    photo = shutil.copy(data / "photos/cat.jpg", tmp_path / "<b>\x1b[31m.jpg")
+    result = cli("segment", photo, "-o", tmp_path / "out", "--report", tmp_path / "a.html")
+    assert "&lt;b&gt;" in (tmp_path / "a.html").read_text("utf-8")
+    assert r"<b>\x1b[31m.jpg" in result.out
