@@ -10,10 +10,15 @@ from bovw.schema import settings_of
 PARTS = {
     "extractor": {
         "dense_sift": "bovw.features.dense_sift:DenseSIFT",
+        "dense_color": "bovw.features.color:DenseColor",
         "sift": "bovw.features.sparse:SIFT",
         "orb": "bovw.features.sparse:ORB",
     },
-    "encoder": {"histogram": "bovw.encode.histogram:Histogram"},
+    "encoder": {
+        "histogram": "bovw.encode.histogram:Histogram",
+        "vlad": "bovw.encode.vlad:VLAD",
+        "fisher": "bovw.encode.fisher:Fisher",
+    },
     "clusterer": {
         "kmeans": "bovw.cluster.kmeans:KMeans",
         "minibatch_kmeans": "bovw.cluster.minibatch:MiniBatchKMeans",
@@ -24,6 +29,7 @@ PARTS = {
         "regions": "bovw.segment.regions:RegionSegmenter",
     },
     "estimator": {
+        "gaussian_mixture": "bovw.cluster.mixture:GaussianMixture",
         "image_vectorizer": "bovw.encode.vectorizer:ImageVectorizer",
         "image_classifier": "bovw.classify.classifier:ImageClassifier",
     },
@@ -43,12 +49,16 @@ def name_of(part: object) -> str | None:
     return _NAMES.get(f"{type(part).__module__}:{type(part).__qualname__}")
 
 
-def describe(part: Any, changed_only: bool = False) -> dict[str, Any]:
-    """A built-in part as YAML would give it: all its settings, or those that are not defaults."""
+def describe(part: Any, changed_only: bool = False) -> Any:
+    """A value as YAML would give it; of a built-in part, all settings or the changed ones."""
+    if isinstance(part, list | tuple):
+        return [describe(each, changed_only) for each in part]
+    if name_of(part) is None:
+        return part
     described: dict[str, Any] = {"type": name_of(part)}
     for name in settings_of(type(part)):
         value, default = getattr(part, name), getattr(type(part), name)
         is_default = repr(value) == repr(default)
         if name not in ("n_jobs", "random_state") and not (changed_only and is_default):
-            described[name] = describe(value, changed_only) if name_of(value) else value
+            described[name] = describe(value, changed_only)
     return described

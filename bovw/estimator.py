@@ -66,12 +66,17 @@ class Estimator(BaseEstimator):
         """An unfitted copy of a part, under this estimator's seed and thread count."""
         given = getattr(self, name)
         part = self.default_parts()[name] if given is None else clone(given, safe=False)
-        if isinstance(part, BaseEstimator):
-            for key in part.get_params():
+        for each in as_tuple(part):
+            for key in each.get_params() if isinstance(each, BaseEstimator) else ():
                 setting = key.rpartition("__")[2]
                 if setting in _INHERITED_SETTINGS and getattr(self, setting, None) is not None:
-                    part.set_params(**{key: getattr(self, setting)})
+                    each.set_params(**{key: getattr(self, setting)})
         return part
+
+
+def as_tuple(parts: Any) -> tuple[Any, ...]:
+    """A setting that is one part or a list of them, as a tuple."""
+    return tuple(parts) if isinstance(parts, list | tuple) else (parts,)
 
 
 def generator(random_state: Seed) -> np.random.Generator:

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from bovw.classify.explanation import Explanation, explain
 from bovw.classify.svm import SVM
 from bovw.encode.histogram import Histogram
 from bovw.encode.vectorizer import ImageVectorizer
@@ -46,6 +47,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         vectorizer_: The fitted vectorizer.
         classifier_: The fitted classifier.
         classes_: The labels, sorted.
+        fingerprints_: A short hash of each training file, by which a test can know it again.
     """
 
     vectorizer: ImageVectorizer | FrozenEstimator | None = None
@@ -55,6 +57,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
 
     vectorizer_: ImageVectorizer = learned()
     classifier_: BaseEstimator = learned()
+    fingerprints_: Array = learned()
 
     def default_parts(self) -> dict[str, Any]:
         encoder = Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3))
@@ -71,27 +74,47 @@ class ImageClassifier(ClassifierMixin, Estimator):
         require(labels.shape == (len(images),), f"{len(images)} images need as many labels")
         classes = np.unique(labels)
         require(len(classes) > 1, f"every image is of class '{classes[0]}'; two or more are needed")
-        classifier = self._new_part("classifier")
-        if isinstance(classifier, Estimator):
-            classifier.check_settings()  # now, not after the long part
+        if isinstance(self.classifier, Estimator):
+            self.classifier.check_settings()  # now, not after the long part
         if isinstance(self.vectorizer, FrozenEstimator):
             vectorizer = self.vectorizer.estimator
-            vectors = vectorizer.transform(images)
-        else:
-            vectorizer = self._new_part("vectorizer")
-            vectors = vectorizer.fit_transform(images)
+            return self.fit_encoded(vectorizer, vectorizer.transform(images), images, labels)
+        vectorizer = self.new_vectorizer()
+        return self.fit_encoded(vectorizer, vectorizer.fit_transform(images), images, labels)
 
-        usable = np.flatnonzero(vectors.any(axis=1))
-        labels = labels[images.kept][usable]
-        if len(lost := np.setdiff1d(classes, labels)):
+    def new_vectorizer(self) -> ImageVectorizer:
+        """An unfitted copy of the vectorizer, under this model's seed and thread count."""
+        return self._new_part("vectorizer")
+
+    def fit_encoded(
+        self, vectorizer: ImageVectorizer, vectors: Array, images: ImageSet, labels: Array
+    ) -> Self:
+        """Finish fitting, given a vector for each image that could be read."""
+        kept_labels = labels[images.kept]
+        if len(lost := np.setdiff1d(labels, kept_labels[vectors.any(axis=1)])):
             raise BovwError(
                 f"class '{lost[0]}' has no readable image with features; add or drop it"
             )
-        for target, source in enumerate(usable):  # in place: the vectors may fill the memory
-            vectors[target] = vectors[source]
-        self.classifier_ = classifier.fit(vectors[: len(usable)], labels)
-        self.vectorizer_ = vectorizer
+        self.fit_vectors(vectorizer, vectors, kept_labels)
+        self.fingerprints_ = np.setdiff1d(
+            images.fingerprints()[images.kept], np.zeros(1, np.uint64)
+        )
         return self
+
+    def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Array, labels: Array) -> Self:
+        """Train the classifier alone, on a fitted vectorizer's vectors."""
+        classifier, is_usable = self._new_part("classifier"), vectors.any(axis=1)
+        if not is_usable.all():
+            vectors, labels = vectors[is_usable], labels[is_usable]
+        layout = {"block_lengths": vectorizer.block_lengths} if isinstance(classifier, SVM) else {}
+        self.classifier_ = classifier.fit(vectors, labels, **layout)
+        self.vectorizer_, self.fingerprints_ = vectorizer, np.empty(0, np.uint64)
+        return self
+
+    def explain(self, image: Any, label: Any = None) -> Explanation:
+        """Share out one image's score for a class, by default the predicted one, among its parts."""
+        check_is_fitted(self, "classifier_")
+        return explain(self.vectorizer_, self.classifier_, image, label)
 
     def predict(self, X: Any) -> Array:
         """The most likely class of each image, or None for an image with no features."""
@@ -124,7 +147,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         """A method of the classifier for each image, and whether the image has no features."""
         check_is_fitted(self, "classifier_")
         stream = self.vectorizer_.stream(X)
-        batch_size = max(1, _BATCH_CELLS // self.vectorizer_.encoder_.n_dimensions)
+        batch_size = max(1, _BATCH_CELLS // self.vectorizer_.n_dimensions)
         answers, is_blank = [], []
         while batch := [vector for _, vector in islice(stream, batch_size)]:
             vectors = np.stack(batch)
@@ -133,7 +156,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         return np.concatenate(answers), np.concatenate(is_blank)
 
     def check_learned(self) -> None:
-        fits = self.classifier_.n_features_in_ == self.vectorizer_.encoder_.n_dimensions
+        fits = self.classifier_.n_features_in_ == self.vectorizer_.n_dimensions
         require(fits, "the classifier does not match the vocabulary")
 
     def __sklearn_tags__(self) -> Tags:

@@ -57,21 +57,28 @@ def dual_path(
 
 
 def primal_path(
-    vectors: Array, signs: Array, weights: Array, strengths: Sequence[float], n_jobs: int | None
+    vectors: Array,
+    factors: Array,
+    signs: Array,
+    weights: Array,
+    strengths: Sequence[float],
+    n_jobs: int | None,
 ) -> Iterator[Machines]:
     """Linear machines with squared hinge loss, by L-BFGS. Coefficients weigh the columns.
 
     liblinear would copy the vectors at four times their size; this reads them where they lie.
+    Each column's products count ``factors`` times.
     """
     mean = vectors.mean(axis=0, dtype=np.float64)
-    squares = np.einsum("ij,ij->i", vectors, vectors).mean(dtype=np.float64)
-    spread = np.sqrt(max(squares - (mean**2).sum(), 1e-12 * squares, 1e-300))
+    squares = np.einsum("ij,ij->j", vectors, vectors, dtype=np.float64) / len(vectors)
+    variance = max(factors @ (squares - mean**2), 1e-12 * factors @ squares, 1e-300)
+    scales = np.sqrt(factors / variance)
     shape, blocks = (signs.shape[1], vectors.shape[1] + 1), parallel.spans(len(vectors), _BLOCK)
     # An intercept moves every row's score at once, so it takes smaller steps than a coefficient.
     intercept_unit = 1 / np.sqrt(min(vectors.shape[1], 100))
 
     def unpack(flat: Array) -> tuple[Array, Array]:
-        coefficients = flat.reshape(shape)[:, :-1] / spread
+        coefficients = flat.reshape(shape)[:, :-1] * scales
         intercepts = flat.reshape(shape)[:, -1] * intercept_unit - coefficients @ mean
         return coefficients.astype(vectors.dtype), intercepts
 
@@ -91,7 +98,7 @@ def primal_path(
         loss = (gradient**2).sum() / 2
         for block_loss, sums, slopes in parallel.imap(share, blocks, n_jobs):
             loss += block_loss
-            gradient[:, :-1] += (sums - np.outer(slopes, mean)) / spread
+            gradient[:, :-1] += (sums - np.outer(slopes, mean)) * scales
             gradient[:, -1] += slopes * intercept_unit
         return loss, gradient.ravel()
 

@@ -14,7 +14,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bovw import parallel, progress
+from bovw.classify.blocks import weigh_blocks
 from bovw.classify.calibration import Calibration, calibrate
+from bovw.classify.folds import deal_folds
 from bovw.classify.kernels import Kernel, compare
 from bovw.classify.solvers import Machines, dual_path, primal_path
 from bovw.errors import require
@@ -38,6 +40,8 @@ class SVM(ClassifierMixin, Estimator):
         kernel: ``linear``, or for histograms ``chi2`` (exponential) or ``intersection``.
         C: The cost of a mistake, for vectors scaled to unit variance; ``auto`` cross-validates.
         balanced: Every class counts alike, in the probabilities too. Otherwise every row does.
+        weigh_blocks: With the linear kernel, cross-validate how much each channel and each
+            pyramid level counts.
         random_state: The seed of the folds.
         n_jobs: Threads to use; all cores by default.
 
@@ -52,6 +56,7 @@ class SVM(ClassifierMixin, Estimator):
     kernel: Kernel = "linear"
     C: Positive | Literal["auto"] = "auto"
     balanced: bool = True
+    weigh_blocks: bool = False
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
@@ -60,11 +65,15 @@ class SVM(ClassifierMixin, Estimator):
     coef_: Array = learned()
     intercept_: Array = learned()
     support_vectors_: Array | None = learned()
+    block_weights_: Array = learned()
     bandwidth_: float = learned()
     n_features_in_: int = learned()
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Choose the strength and the calibration on held-out rows, then train on all."""
+    def fit(self, X: ArrayLike, y: ArrayLike, block_lengths: Sequence[int] = ()) -> Self:
+        """Choose the strength and the calibration on held-out rows, then train on all.
+
+        ``block_lengths`` cuts the columns into the blocks that ``weigh_blocks`` weighs.
+        """
         self.check_settings()
         vectors, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
         self._check_signs(vectors)
@@ -79,22 +88,33 @@ class SVM(ClassifierMixin, Estimator):
         signs = np.where(targets[:, None] == np.arange(len(self.classes_)), 1, -1).astype(np.int8)
         signs = signs[:, 1:] if len(self.classes_) == 2 else signs
         weights = compute_sample_weight("balanced" if self.balanced else None, targets)
-        folds = _folds(targets, generator(self.random_state))[: 1 if is_primal else None]
+        rng = generator(self.random_state)
+        folds = deal_folds(targets, 5 if len(targets) <= _FEW_ROWS else 3, rng)
+        folds = folds[: 1 if is_primal else None]
 
         stage = progress.stage("Training the classifier", len(folds) + 1)
         with stage as advance, parallel.serial_blas():
-            self.bandwidth_ = 1.0
-            solver, data = (primal_path, vectors) if is_primal else (dual_path, self._gram(vectors))
-            path = partial(solver, data, signs, n_jobs=self.n_jobs)
+            self.bandwidth_, self.block_weights_, self.support_vectors_ = 1.0, np.ones(1), None
+            lengths = [vectors.shape[1]]
+            if self.weigh_blocks and self.kernel == "linear" and len(block_lengths) > 1:
+                require(sum(block_lengths) == vectors.shape[1], "the blocks must cover the columns")
+                lengths = list(block_lengths)
+                self.block_weights_ = weigh_blocks(vectors, lengths, targets, rng, self.n_jobs)
+            factors = np.repeat(self.block_weights_, lengths)
+            if is_primal:
+                path = partial(primal_path, vectors, factors, signs, n_jobs=self.n_jobs)
+            else:
+                vectors, origin = _near_origin(vectors) if self.kernel == "linear" else (vectors, 0)
+                path = partial(dual_path, self._gram(vectors, lengths), signs, n_jobs=self.n_jobs)
             self.C_, calibration = self._tune(path, targets, weights, folds, advance)
             coefficients, intercepts, _ = next(path(weights, [self.C_]))
-            self.support_vectors_ = None
             if self.kernel != "linear":
                 is_support = coefficients.any(axis=0)
                 self.support_vectors_ = vectors[is_support]
                 coefficients = coefficients[:, is_support]
-            elif not is_primal:
-                coefficients, intercepts = _on_columns(coefficients, intercepts, vectors)
+            elif not is_primal:  # from weights of the rows to weights of the columns
+                coefficients = coefficients.astype(vectors.dtype) @ vectors * factors
+                intercepts = intercepts - (coefficients * origin).sum(axis=1)
         self.coef_ = (calibration.sharpness * _per_class(coefficients.T).T).astype(vectors.dtype)
         self.intercept_ = calibration.sharpness * _per_class(intercepts) + calibration.offsets
         return self
@@ -112,6 +132,19 @@ class SVM(ClassifierMixin, Estimator):
         """The most probable class."""
         best = self._scores(X).argmax(axis=1)
         return self.classes_[best]
+
+    def slopes(self, vector: Array) -> Array:
+        """How ``decision_function`` changes with each column at one vector: a row an output."""
+        slopes, support = self.coef_.astype(np.float64), self.support_vectors_
+        if support is not None and self.kernel == "intersection":
+            slopes = slopes @ (np.minimum(support, vector) / np.maximum(vector, 1e-30))
+        elif support is not None:
+            likeness = self._similarities(
+                compare("chi2", vector[None].astype(support.dtype), support, 1)
+            )
+            derivatives = 1 - (2 * support / (support + vector + 1e-30)) ** 2
+            slopes = slopes * likeness / -self.bandwidth_ @ derivatives
+        return slopes[1:] - slopes[:1] if len(self.classes_) == 2 else slopes
 
     def check_learned(self) -> None:
         support, n_inputs = self.support_vectors_, self.n_features_in_
@@ -132,10 +165,13 @@ class SVM(ClassifierMixin, Estimator):
         if self.kernel != "linear":
             check_non_negative(vectors, f"the {self.kernel} kernel, which is for histograms")
 
-    def _gram(self, vectors: Array) -> Array:
+    def _gram(self, vectors: Array, lengths: list[int]) -> Array:
         if self.kernel == "linear":
-            # Far from the origin, the products of float32 rows would lose their differences.
-            return compare("linear", vectors - vectors.mean(axis=0), None, self.n_jobs)
+            gram = np.zeros((len(vectors), len(vectors)))
+            blocks = np.hsplit(vectors, np.cumsum(lengths)[:-1])
+            for weight, block in zip(self.block_weights_, blocks, strict=True):
+                gram += weight * compare("linear", block, None, self.n_jobs)
+            return gram
         values = compare(self.kernel, vectors, None, self.n_jobs)
         if self.kernel == "chi2":
             self.bandwidth_ = float(values.mean()) or 1.0
@@ -175,24 +211,13 @@ class SVM(ClassifierMixin, Estimator):
         return compare("linear", inputs, self.coef_, self.n_jobs) + self.intercept_
 
 
-def _folds(targets: Array, rng: np.random.Generator) -> list[Array]:
-    """Masks that deal each class out evenly. A class's only row is never held out."""
-    n_folds = 5 if len(targets) <= _FEW_ROWS else 3
-    dealt = np.empty(len(targets), int)
-    dealt[np.lexsort((rng.random(len(targets)), targets))] = np.arange(len(targets)) % n_folds
-    dealt[np.bincount(targets)[targets] == 1] = -1
-    return [dealt == fold for fold in range(n_folds) if (dealt == fold).any()]
-
-
 def _per_class(values: Array) -> Array:
     """Two classes have one machine, on the last axis; each takes half of its say."""
     return np.concatenate([-values, values], axis=-1) / 2 if values.shape[-1] == 1 else values
 
 
-def _on_columns(coefficients: Array, intercepts: Array, vectors: Array) -> tuple[Array, Array]:
-    """Machines that weigh centred rows, as machines that weigh the columns."""
+def _near_origin(vectors: Array) -> tuple[Array, Array | int]:
+    """The vectors, and what was taken from them: far out, products would lose their differences."""
     mean = vectors.mean(axis=0)
-    columns = sum(
-        coefficients[:, rows] @ (vectors[rows] - mean) for rows in parallel.spans(len(vectors), 256)
-    )
-    return np.asarray(columns), intercepts - columns @ mean
+    variance = np.einsum("ij,ij->i", vectors, vectors).mean() - mean @ mean
+    return (vectors, 0) if mean @ mean < 100 * variance else (vectors - mean, mean)

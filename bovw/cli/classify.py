@@ -26,6 +26,9 @@ def train(
     vocabulary: Annotated[
         Path | None, Option(metavar="MODEL", help="Reuse this model's words.")
     ] = None,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Cross-validate; 0 skips scoring.")
+    ] = None,
     words: options.Words = None,
     report: options.Report = None,
     config: options.Config = None,
@@ -45,6 +48,7 @@ def evaluate(
     model: options.Model = None,
     images: LabelledImages = None,
     labels: Labels = None,
+    report: options.Report = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     jobs: options.Jobs = None,
@@ -64,6 +68,7 @@ def predict(
     output: Annotated[
         Path | None, Option("-o", "--output", "--csv", metavar="FILE.csv", help="Write a table.")
     ] = None,
+    report: options.Report = None,
     config: options.Config = None,
     assignments: options.Assignments = None,
     jobs: options.Jobs = None,

@@ -3,5 +3,6 @@
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.minibatch import MiniBatchKMeans
+from bovw.cluster.mixture import GaussianMixture
 
-__all__ = ["Codebook", "KMeans", "MiniBatchKMeans"]
+__all__ = ["Codebook", "GaussianMixture", "KMeans", "MiniBatchKMeans"]

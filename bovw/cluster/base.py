@@ -5,23 +5,16 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags, check_array
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel
 from bovw.cluster import seeding
 from bovw.cluster.codebook import Codebook, Metric
-from bovw.cluster.points import Points
-from bovw.errors import BovwError, BovwWarning, require
+from bovw.cluster.points import Points, as_packed_bits, checked_points
+from bovw.errors import BovwWarning, require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, Seed
-
-MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
-MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
-
-_CHECKED_CELLS = 1 << 18
 
 Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
 
@@ -74,22 +67,7 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _new_points(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> Points:
         check_is_fitted(self, "cluster_centers_")
-        return self._points(X, sample_weight, reset=False)
-
-    def _points(self, X: Any, sample_weight: ArrayLike | None, *, reset: bool) -> Points:
-        rows = validate_data(
-            self, X, reset=reset, accept_sparse="csr", order="C", ensure_all_finite=False
-        )
-        if sparse.issparse(rows):
-            too_large = "this sparse matrix is too large to cluster; reduce it with TruncatedSVD"
-            require(rows.shape[0] * rows.shape[1] <= MAX_DENSIFIED, too_large)
-            rows = rows.toarray()
-        if self.metric == "hamming":
-            rows = _as_packed_bits(rows)
-        elif rows.dtype != np.uint8:
-            rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
-            _check_finite(rows)
-        return Points(rows, _checked_weights(sample_weight, len(rows)), self.metric, self.n_jobs)
+        return checked_points(self, X, sample_weight, self.metric, reset=False)
 
     def _start(self, points: Points, rng: np.random.Generator) -> Array:
         require(
@@ -102,7 +80,7 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             return draw(points, self.n_clusters, rng)
         centres, shape = check_array(self.init), (self.n_clusters, points.rows.shape[1])
         require(centres.shape == shape, f"init has shape {centres.shape}, but {shape} is needed")
-        return _as_packed_bits(centres) if points.is_bits else centres
+        return as_packed_bits(centres) if points.is_bits else centres
 
     def _finish(self, centres: Array, labels: Array, error: float) -> Self:
         self.cluster_centers_, self.labels_, self.inertia_ = centres, labels, error
@@ -114,32 +92,3 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             )
             warnings.warn(message, BovwWarning, stacklevel=3)
         return self
-
-
-def _check_finite(rows: Array) -> None:
-    for part in parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1])):
-        block = rows[part]
-        if not max(float(block.max()), -float(block.min())) <= MAX_MAGNITUDE:
-            is_usable = (np.abs(block, dtype=np.float64) <= MAX_MAGNITUDE).all(axis=1)
-            row = part.start + int(is_usable.argmin())
-            is_finite = np.isfinite(rows[row]).all()
-            cause = f"a number beyond {MAX_MAGNITUDE:g}" if is_finite else "NaN or infinity"
-            raise BovwError(f"row {row} holds {cause}; drop the row or replace the value")
-
-
-def _as_packed_bits(rows: Array) -> Array:
-    require(
-        rows.dtype == np.uint8 or (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < 256),
-        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}",
-    )
-    return rows.astype(np.uint8, copy=False)
-
-
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
-    weights = np.array(1.0 if sample_weight is None else sample_weight, np.float64)
-    weights = weights if weights.ndim else np.full(n_rows, weights)
-    require(weights.shape == (n_rows,), f"sample_weight has shape {weights.shape}, not ({n_rows},)")
-    is_usable = (weights >= 0) & (weights <= MAX_MAGNITUDE)
-    require(is_usable.all(), f"the weight of row {is_usable.argmin()} is negative or not finite")
-    require(weights.any(), "every weight is zero; sample_weight needs a positive one")
-    return weights

@@ -10,7 +10,7 @@ from bovw import progress
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer
 from bovw.cluster.lloyd import converge, fill_empty_clusters
-from bovw.cluster.points import Points
+from bovw.cluster.points import Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.estimator import estimator, generator, learned
 from bovw.schema import Array, Count, NonNegative
@@ -57,7 +57,7 @@ class KMeans(CentreClusterer):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``."""
         self.check_settings()
-        points = self._points(X, sample_weight, reset=True)
+        points = checked_points(self, X, sample_weight, self.metric, reset=True)
         precision = np.float32 if points.rows.dtype == np.float32 else np.float64
         points, rng = _as_bytes_if_whole(points), generator(self.random_state)
         with progress.stage(f"Clustering {len(points):,} rows") as advance:

@@ -9,7 +9,7 @@ from bovw import parallel, progress
 from bovw.cluster.assignment import Assignment, Tally
 from bovw.cluster.base import CentreClusterer
 from bovw.cluster.lloyd import converge, fill_empty_clusters
-from bovw.cluster.points import Points
+from bovw.cluster.points import Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.errors import require
 from bovw.estimator import estimator, generator, learned
@@ -53,7 +53,10 @@ class MiniBatchKMeans(CentreClusterer):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X`` in shuffled batches, then label them all."""
         self.check_settings()
-        points, rng = self._points(X, sample_weight, reset=True), generator(self.random_state)
+        points, rng = (
+            checked_points(self, X, sample_weight, self.metric, reset=True),
+            generator(self.random_state),
+        )
         errors: list[float] = []
         with progress.stage(f"Clustering {len(points):,} rows") as advance:
             self._begin(points, rng)
@@ -78,7 +81,7 @@ class MiniBatchKMeans(CentreClusterer):
         """Learn from one batch. The first must have at least ``n_clusters`` rows."""
         self.check_settings()
         is_first = not hasattr(self, "cluster_centers_")
-        points = self._points(X, sample_weight, reset=is_first)
+        points = checked_points(self, X, sample_weight, self.metric, reset=is_first)
         if is_first:
             self._begin(points, generator(self.random_state))
             self.errors_ = np.empty(0)

@@ -1,12 +1,23 @@
 """The rows to be clustered, with their weights and their metric."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn.utils.validation import validate_data
 
+from bovw import parallel
 from bovw.cluster.codebook import Codebook, Metric
+from bovw.errors import BovwError, require
 from bovw.jit import read_only
 from bovw.schema import Array
+
+MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
+MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
+
+_CHECKED_CELLS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -50,3 +61,59 @@ class Points:
     def total(self, distances: Array) -> float:
         """The weighted sum of one distance a row. BLAS would order it by its thread count."""
         return float(np.einsum("i,i->", self.weights, distances))
+
+
+def group_sums(rows: Array, groups: Array, n_groups: int, weights: Array | None = None) -> Array:
+    """The sum of the rows of each group."""
+    factors = np.ones(len(rows), rows.dtype) if weights is None else weights
+    return (
+        sparse.csc_array((factors, groups, np.arange(len(rows) + 1)), (n_groups, len(rows))) @ rows
+    )
+
+
+def checked_points(
+    owner: Any, X: Any, sample_weight: ArrayLike | None, metric: Metric, *, reset: bool
+) -> Points:
+    """Rows as an estimator was given them, once they are known to be usable."""
+    rows = validate_data(
+        owner, X, reset=reset, accept_sparse="csr", order="C", ensure_all_finite=False
+    )
+    if sparse.issparse(rows):
+        too_large = "this sparse matrix is too large to cluster; reduce it with TruncatedSVD"
+        require(rows.shape[0] * rows.shape[1] <= MAX_DENSIFIED, too_large)
+        rows = rows.toarray()
+    if metric == "hamming":
+        rows = as_packed_bits(rows)
+    elif rows.dtype != np.uint8:
+        rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
+        _check_finite(rows)
+    return Points(rows, _checked_weights(sample_weight, len(rows)), metric, owner.n_jobs)
+
+
+def _check_finite(rows: Array) -> None:
+    for part in parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1])):
+        block = rows[part]
+        if not max(float(block.max()), -float(block.min())) <= MAX_MAGNITUDE:
+            is_usable = (np.abs(block, dtype=np.float64) <= MAX_MAGNITUDE).all(axis=1)
+            row = part.start + int(is_usable.argmin())
+            is_finite = np.isfinite(rows[row]).all()
+            cause = f"a number beyond {MAX_MAGNITUDE:g}" if is_finite else "NaN or infinity"
+            raise BovwError(f"row {row} holds {cause}; drop the row or replace the value")
+
+
+def as_packed_bits(rows: Array) -> Array:
+    require(
+        rows.dtype == np.uint8 or (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < 256),
+        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}",
+    )
+    return rows.astype(np.uint8, copy=False)
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+    weights = np.array(1.0 if sample_weight is None else sample_weight, np.float64)
+    weights = weights if weights.ndim else np.full(n_rows, weights)
+    require(weights.shape == (n_rows,), f"sample_weight has shape {weights.shape}, not ({n_rows},)")
+    is_usable = (weights >= 0) & (weights <= MAX_MAGNITUDE)
+    require(is_usable.all(), f"the weight of row {is_usable.argmin()} is negative or not finite")
+    require(weights.any(), "every weight is zero; sample_weight needs a positive one")
+    return weights

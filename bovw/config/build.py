@@ -46,9 +46,13 @@ def spelled(word: object, names: Iterable[str], problem: str) -> str:
 
 
 def _part(role: str, setting: Setting) -> Any:
-    """A part is a ``type`` with its arguments, or just the name of a type."""
+    """A part is a ``type`` with its arguments, just the name of a type, or a list of parts."""
     if setting.value is None:
         return None
+    if isinstance(setting.value, list):
+        return tuple(
+            _part(role, dataclasses.replace(setting, value=item)) for item in setting.value
+        )
     arguments = dict(setting.value) if isinstance(setting.value, dict) else {"type": setting}
     kind = arguments.pop("type", Setting(next(iter(catalog.PARTS[role])), setting.where))
     name = spelled(kind.value, catalog.PARTS[role], f"{kind.where}: there is no {role}")

@@ -87,16 +87,20 @@ def merge(*layers: Settings) -> Settings:
         for key, new in layer.items():
             same = next((other for other in merged if simplified(other) == simplified(key)), key)
             old = merged.pop(same, None)
-            if old and isinstance(new.value, dict):
-                before = {"type": old} if isinstance(old.value, str) else old.value
-                if isinstance(before, dict) and _is_same_type(before, new.value):
-                    new = replace(new, value=merge(before, new.value))
-            merged[key] = new
+            merged[key] = new if old is None else replace(new, value=_overridden(old, new.value))
     return merged
 
 
-def _is_same_type(old: Settings, new: Settings) -> bool:
-    return len({simplified(part["type"].value) for part in (old, new) if "type" in part}) < 2
+def _overridden(old: Setting, new: Any) -> Any:
+    if not isinstance(new, dict):
+        return new
+    if isinstance(old.value, list) and "type" not in new:  # a change to each of several parts
+        return [_overridden(replace(old, value=part), new) for part in old.value]
+    before = {"type": old} if isinstance(old.value, str) else old.value
+    if not isinstance(before, dict):
+        return new
+    types = {simplified(part["type"].value) for part in (before, new) if "type" in part}
+    return merge(before, new) if len(types) < 2 else new
 
 
 def _parse(text: str, where: str) -> Any:

@@ -1,8 +1,7 @@
 """What every encoder shares: learning from a sample, and encoding many images."""
 
-import warnings
-from collections.abc import Iterator
-from typing import Annotated, Any, Self
+from collections.abc import Callable
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +14,8 @@ from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
 from bovw.encode.projection import fit_projection, project
-from bovw.errors import BovwWarning, require
+from bovw.encode.stream import stack_vectors
+from bovw.errors import require
 from bovw.estimator import Estimator, estimator, generator, keyword, learned
 from bovw.features.base import Features
 from bovw.schema import Array, Count, Jobs, NonNegative, Seed
@@ -30,7 +30,7 @@ _SAMPLE_RANGE = 100_000, 2_000_000
 class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Turns each image's features, or bare matrix of descriptors, into one vector.
 
-    A subclass gives ``_learn_words``, ``_encode`` and ``n_dimensions``.
+    A subclass gives ``_learn_words``, ``cell_length``, ``_pool``, ``_respond`` and ``_normalise``.
 
     Args:
         n_words: The size of the vocabulary.
@@ -38,7 +38,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         position: Add x and y to each descriptor, with this weight.
         pyramid: The grids to pool over: ``n`` for n × n cells, or ``(rows, columns)``.
         sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
-        vocabulary: A fitted encoder, in a ``FrozenEstimator``, whose words are used as they are.
+        vocabulary: A fitted encoder or vectorizer, in a ``FrozenEstimator``, whose words are reused.
         random_state: The seed of the sample and the clustering.
         n_jobs: Threads to use; all cores by default.
 
@@ -63,12 +63,22 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     projection_: Array | None = learned()
     words_: Array = learned()
 
-    _codebook = None  # the words that it was made from, and the codebook
+    takes_bits: ClassVar[bool] = False
+
+    @property
+    def cell_length(self) -> int:
+        """The length of one cell's part of a vector."""
+        raise NotImplementedError
+
+    @property
+    def level_lengths(self) -> list[int]:
+        """The length of each pyramid level's part of a vector."""
+        return [self.cell_length * rows * columns for rows, columns in layout.grids(self.pyramid)]
 
     @property
     def n_dimensions(self) -> int:
         """The length of a vector."""
-        raise NotImplementedError
+        return sum(self.level_lengths)
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn from a list of images' features."""
@@ -83,21 +93,8 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def transform(self, X: Any) -> Array:
         """One float32 vector an image."""
-        corpus = self._corpus(X)
-        vectors, count = np.empty((len(corpus.images), self.n_dimensions), np.float32), 0
-        for count, (_, vector) in enumerate(self.stream(corpus), 1):
-            vectors[count - 1] = vector
-        return vectors[:count]
-
-    def stream(self, corpus: Corpus) -> Iterator[tuple[int, Array]]:
-        """Yield each readable image's position and vector, without holding them all."""
         check_is_fitted(self, "words_")
-        encoded = corpus.map(lambda found: (len(found), self.encode(found)), "Encoding images")
-        for position, (n_features, vector) in encoded:
-            if not n_features:
-                message = f"{corpus.images.name(position)} has no features, so its vector is zero"
-                warnings.warn(message, BovwWarning, stacklevel=2)
-            yield position, vector
+        return stack_vectors([self], [self._corpus(X)])
 
     def encode(self, features: Features | Array) -> Array:
         """The vector of one image: zero if it has no features."""
@@ -105,7 +102,22 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         Kind(self.descriptor_length_, self.metric_, self.source_).check(features)
         if not len(features):
             return np.zeros(self.n_dimensions, np.float32)
-        return self._encode(features).astype(np.float32, copy=False)
+        pieces, holdings = layout.pieces_of(features, self.pyramid)
+        sums = holdings @ self._pool(self.points(features), pieces, holdings.shape[1])
+        return self._normalise(sums).ravel().astype(np.float32, copy=False)
+
+    def contributions(self, features: Features, weights: Array) -> Array:
+        """Each descriptor's part in ``weights @ encode(features)``. The parts add up to it.
+
+        Every entry of a vector is a sum over descriptors, rescaled; each takes its share of that.
+        """
+        if not len(features):
+            return np.empty(0)
+        points, (pieces, holdings) = self.points(features), layout.pieces_of(features, self.pyramid)
+        sums = holdings @ self._pool(points, pieces, holdings.shape[1])
+        scores = (weights * self._normalise(sums).ravel()).reshape(sums.shape)
+        per_unit = np.divide(scores, sums, out=np.zeros(sums.shape), where=sums != 0)
+        return self._respond(points, pieces, holdings.T @ per_unit)
 
     def points(self, features: Features) -> Array:
         """Descriptors in the space of the words: reduced, and with their positions if need be."""
@@ -117,10 +129,8 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def quantise(self, points: Array, count: int = 1) -> tuple[Array, Array]:
         """Each point's ``count`` nearest words, and their squared or Hamming distances."""
-        codebook = self._codebook
-        if codebook is None or codebook[0] is not self.words_:
-            codebook = self._codebook = self.words_, Codebook(self.words_, self.metric_)
-        return codebook[1].nearest(points, min(count, len(self.words_)))
+        codebook = self._derived("codebook", lambda: Codebook(self.words_, self.metric_))
+        return codebook.nearest(points, min(count, len(self.words_)))
 
     def check_learned(self) -> None:
         length = self.descriptor_length_
@@ -133,6 +143,13 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _n_features_out(self) -> int:
         return self.n_dimensions
 
+    def _derived(self, name: str, make: Callable[[], Any]) -> Any:
+        """Something worked out from the words, made once for as long as they stay the same."""
+        cache = self.__dict__.setdefault("_cache", {})
+        if cache.get(name, (None,))[0] is not self.words_:
+            cache[name] = self.words_, make()
+        return cache[name][1]
+
     def _corpus(self, X: Any) -> Corpus:
         return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)
 
@@ -144,6 +161,8 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         sample = corpus.sample(size, seed, with_positions=bool(self.position))
         self.descriptor_length_, self.metric_, self.source_ = Kind.of(sample)
         self.n_sampled_, self.projection_ = len(sample), None
+        fits = self.takes_bits or sample.metric != "hamming"
+        require(fits, f"{type(self).__name__} cannot encode binary descriptors; use histograms")
         self._require_enough(len(sample), "descriptors")
         if sample.metric != "hamming" and (self.pca or self.position):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
@@ -171,5 +190,20 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _learn_weights(self, corpus: Corpus) -> None:
         """Learn whatever needs the finished words and whole images."""
 
-    def _encode(self, features: Features) -> Array:
+    def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
+        """Sum each group's points into (groups, cell length)."""
         raise NotImplementedError
+
+    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
+        """Each point's part in the dot product of ``weights`` with the result of ``_pool``."""
+        raise NotImplementedError
+
+    def _normalise(self, sums: Array) -> Array:
+        """From (cells, cell length) sums to the vector, by scaling each entry."""
+        raise NotImplementedError
+
+
+def unit(rows: Array) -> Array:
+    """Rows scaled to unit length. A zero row stays zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return rows / np.where(lengths > 0, lengths, 1)

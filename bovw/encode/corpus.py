@@ -1,7 +1,8 @@
 """The features of many images, extracted when they are needed."""
 
+import copy
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from bovw.schema import Array
 
 Result = TypeVar("Result")
 
-_REMEMBERED_BYTES = 1 << 28
+REMEMBERED_BYTES = 1 << 28
 
 
 class Kind(NamedTuple):
@@ -49,7 +50,7 @@ def as_features(item: Any) -> Features:
 class Corpus:
     """Passes over the features of a set of images, with flat memory.
 
-    With ``remember``, a bounded share of the features is kept for later passes.
+    Up to ``remember`` bytes of features are kept for later passes.
     """
 
     def __init__(
@@ -57,17 +58,23 @@ class Corpus:
         images: Any,
         extract: Callable[[Any], Features] = as_features,
         n_jobs: int | None = None,
-        remember: bool = False,
+        remember: int = 0,
     ) -> None:
-        self.images, self._extract, self._n_jobs = ImageSet.of(images), extract, n_jobs
+        self.images, self._extract, self.n_jobs = ImageSet.of(images), extract, n_jobs
         self._remembered: dict[int, Features] = {}
-        self._room = _REMEMBERED_BYTES if remember else 0
+        self._room = [remember]  # in a list, so that views share it
+
+    def only(self, positions: Iterable[int]) -> "Corpus":
+        """A view of some of the images."""
+        view = copy.copy(self)
+        view.images = self.images.only(positions)
+        return view
 
     def map(
         self, function: Callable[[Features], Result], description: str
     ) -> Iterator[tuple[int, Result]]:
         """Yield each readable image's position, with ``function`` of its features."""
-        return self.images.map(lambda i: function(self._features(i)), description, self._n_jobs)
+        return self.images.map(lambda i: function(self.features(i)), description, self.n_jobs)
 
     def sample(self, size: int, seed: int, with_positions: bool) -> Features:
         """Up to ``size`` descriptors: an equal share from each image that has that many.
@@ -107,12 +114,12 @@ class Corpus:
         keypoints = np.pad(table[:, 1:] - 0.5, ((0, 0), (0, 2))) if with_positions else None
         return Features(descriptors, keypoints, kind.metric, (1, 1), kind.source)
 
-    def _features(self, position: int) -> Features:
+    def features(self, position: int) -> Features:
         if position in self._remembered:
             return self._remembered[position]
         features = self._extract(self.images.items[position])
-        if features.descriptors.nbytes < self._room:
-            self._room -= features.descriptors.nbytes
+        if features.descriptors.nbytes < self._room[0]:
+            self._room[0] -= features.descriptors.nbytes
             self._remembered[position] = features
         return features
 

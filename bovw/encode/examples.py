@@ -1,71 +1,78 @@
 """The patches that visual words stand for."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from bovw.encode.vectorizer import ImageVectorizer
-from bovw.features.base import Features
 from bovw.io.image_set import ImageSet
 from bovw.io.images import Picture, load_picture
 from bovw.schema import Array
 
-_MOST_IMAGES = 400
+
+class Examples(NamedTuple):
+    """Keypoints that might illustrate some groups. The lower its cost, the better one is."""
+
+    groups: Array
+    costs: Array
+    keypoints: Array
+    positions: Array  # of their images
+
+    @classmethod
+    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+        nothing = cls(np.empty(0, int), np.empty(0), np.empty((0, 4)), np.empty(0, int))
+        return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
+
+    def take(self, rows: Array) -> "Examples":
+        return Examples(*(column[rows] for column in self))
+
+    def best(self, count: int) -> "Examples":
+        """The ``count`` best of each group, by group and then by cost."""
+        order = np.lexsort((self.costs, self.groups))
+        ranks = np.arange(len(order)) - np.searchsorted(self.groups[order], self.groups[order])
+        return self.take(order[ranks < count])
+
+    def patches(
+        self, vectorizer: ImageVectorizer, images: ImageSet, side: int
+    ) -> dict[int, list[Array]]:
+        """Each group's patches, as squares of ``side`` pixels."""
+
+        def cut_from(position: int) -> dict[int, Array]:
+            picture = load_picture(images.items[position], vectorizer.max_side)
+            rows, rgb = np.flatnonzero(self.positions == position).tolist(), picture.rgb
+            return {row: _patch(picture, rgb, self.keypoints[row], side) for row in rows}
+
+        cut: dict[int, Array] = {}
+        needed = images.only(self.positions.tolist())
+        for _, some in needed.map(cut_from, "Cutting patches", vectorizer.n_jobs):
+            cut |= some
+        patches: dict[int, list[Array]] = {}
+        for row in sorted(cut):
+            patches.setdefault(int(self.groups[row]), []).append(cut[row])
+        return patches
 
 
-class WordExamples(NamedTuple):
-    """How often each word occurs in the images that were searched, and its nearest patches."""
+def word_examples(
+    vectorizer: ImageVectorizer, images: ImageSet, channel: int, count: int
+) -> tuple[Array, Examples]:
+    """How often each word occurs, and its ``count`` nearest descriptors, from varied images."""
+    encoder, per_image = vectorizer.encoders_[channel], -(-2 * count // len(images.kept))
 
-    n_images: int
-    counts: Array
-    patches: dict[int, list[Array]]
-
-
-def find_examples(
-    vectorizer: ImageVectorizer, images: ImageSet, words: Sequence[int], count: int, side: int
-) -> WordExamples:
-    """For each of ``words``, up to ``count`` patches of ``side`` pixels, from varied images."""
-    kept, encoder = images.kept, vectorizer.encoder_
-    searched = images.subset(kept[:: -(-len(kept) // _MOST_IMAGES)])
-    per_image = min(count, -(-2 * count // len(searched)))
-    is_wanted = np.isin(np.arange(len(encoder.words_)), words)
-
-    def best_in(features: Features) -> tuple[Array, Array]:
+    def search(position: int) -> tuple[Array, Examples]:
+        features = vectorizer.extract(images.items[position], channel)
         if not len(features) or features.keypoints is None:
-            return np.empty(0, int), np.empty((0, 6))
-        labels, distances = (column[:, 0] for column in encoder.quantise(encoder.points(features)))
-        best = _nearest_of_each(labels, distances, per_image)
-        best = best[is_wanted[labels[best]]]
-        return labels, np.column_stack([labels[best], distances[best], features.keypoints[best]])
+            return np.empty(0, int), Examples.joined([])
+        words, distances = (column[:, 0] for column in encoder.quantise(encoder.points(features)))
+        found = Examples(words, distances, features.keypoints, np.full(len(words), position))
+        return words, found.best(per_image)
 
-    counts, found = np.zeros(len(is_wanted), int), np.empty((0, 7))
-    for position, (labels, best) in vectorizer.corpus(searched).map(best_in, "Finding examples"):
-        counts += np.bincount(labels, minlength=len(counts))
-        found = np.vstack([found, np.column_stack([best, np.full(len(best), position)])])
-        found = found[_nearest_of_each(found[:, 0], found[:, 1], count)]
-
-    def cut_from(position: int) -> dict[int, Array]:
-        picture = load_picture(searched.items[position], vectorizer.max_side)
-        rows, rgb = np.flatnonzero(found[:, -1] == position), picture.rgb
-        return {row: _patch(picture, rgb, found[row, 2:6], side) for row in rows.tolist()}
-
-    cut: dict[int, Array] = {}
-    for _, some in searched.map(cut_from, "Cutting patches", vectorizer.n_jobs):
-        cut |= some
-    patches = defaultdict(list)
-    for row in sorted(cut):
-        patches[int(found[row, 0])].append(cut[row])
-    return WordExamples(len(searched.kept), counts, dict(patches))
-
-
-def _nearest_of_each(words: Array, distances: Array, count: int) -> Array:
-    """The rows of each word's ``count`` smallest distances, by word and then by distance."""
-    order = np.lexsort((distances, words))
-    ranks = np.arange(len(order)) - np.searchsorted(words[order], words[order])
-    return order[ranks < count]
+    counts, nearest = np.zeros(encoder.n_words, int), Examples.joined([])
+    for _, (words, found) in images.map(search, "Finding examples", vectorizer.n_jobs):
+        counts += np.bincount(words, minlength=len(counts))
+        nearest = Examples.joined([nearest, found]).best(count)
+    return counts, nearest
 
 
 def _patch(picture: Picture, rgb: Array, keypoint: Array, side: int) -> Array:

@@ -1,11 +1,10 @@
 """Histograms of visual words."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
 
-from bovw.encode import layout
 from bovw.encode.corpus import Corpus
 from bovw.encode.vocabulary import WordEncoder
 from bovw.errors import require
@@ -39,9 +38,11 @@ class Histogram(WordEncoder):
 
     idf_: Array | None = learned()
 
+    takes_bits: ClassVar[bool] = True
+
     @property
-    def n_dimensions(self) -> int:
-        return len(self.words_) * layout.cell_count(self.pyramid)
+    def cell_length(self) -> int:
+        return self.n_words
 
     def check_learned(self) -> None:
         super().check_learned()
@@ -64,21 +65,25 @@ class Histogram(WordEncoder):
             else np.empty(0, int)
         )
 
-    def _votes(self, features: Features) -> tuple[Array, Array]:
-        """The words that each descriptor votes for, and each word's share of its vote."""
+    def _votes(self, points: Array) -> tuple[Array, Array]:
+        """The words that each point votes for, and each vote's weight: (votes, points)."""
         count = self.n_neighbors if self.assignment == "soft" else 1
-        words, distances = (array.T.copy() for array in self.quantise(self.points(features), count))
+        words, distances = (array.T.copy() for array in self.quantise(points, count))
         shares = np.exp((distances[0] - distances) / (self.softness * distances[0] + 1e-100))
-        return words, shares / shares.sum(axis=0)
+        shares /= shares.sum(axis=0)
+        return words, shares if self.idf_ is None else shares * self.idf_[words]
 
-    def _encode(self, features: Features) -> Array:
-        words, shares = self._votes(features)
-        if self.idf_ is not None:
-            shares *= self.idf_[words]
-        counts = np.zeros(self.n_dimensions)
-        for cells in layout.cells_of(features, self.pyramid):
-            np.add.at(counts, (cells * len(self.words_) + words).ravel(), shares.ravel())
+    def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
+        words, votes = self._votes(points)
+        slots = (groups * self.n_words + words).ravel()
+        return np.bincount(slots, votes.ravel(), n_groups * self.n_words).reshape(n_groups, -1)
+
+    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
+        words, votes = self._votes(points)
+        return (votes * weights[groups, words]).sum(axis=0)
+
+    def _normalise(self, sums: Array) -> Array:
         if self.norm == "none":
-            return counts
-        counts /= np.linalg.norm(counts) if self.norm == "l2" else counts.sum()
-        return np.sqrt(counts) if self.norm == "sqrt" else counts
+            return sums
+        scaled = sums / (np.linalg.norm(sums) if self.norm == "l2" else sums.sum())
+        return np.sqrt(scaled) if self.norm == "sqrt" else scaled

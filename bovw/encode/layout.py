@@ -1,9 +1,11 @@
 """Spatial pyramids: grids laid over the image, whose cells are pooled apart."""
 
+from functools import lru_cache
 from typing import Annotated
 
 import numpy as np
 from pydantic import Field
+from scipy import sparse
 
 from bovw.features.base import Features
 from bovw.schema import Array
@@ -18,18 +20,28 @@ def grids(pyramid: Pyramid) -> list[tuple[int, int]]:
     return [(int(rows), int(columns)) for rows, columns in (np.broadcast_to(g, 2) for g in pyramid)]
 
 
-def cell_count(pyramid: Pyramid) -> int:
-    return sum(rows * columns for rows, columns in grids(pyramid))
+def pieces_of(features: Features, pyramid: Pyramid) -> tuple[Array, Array]:
+    """Cut the image along all the levels' lines, so that each feature is pooled only once.
+
+    Returns each feature's piece, and a (cells, pieces) matrix of which cells hold which pieces.
+    Cells count by level, then by row.
+    """
+    ys, xs, holdings = _overlay(tuple(grids(pyramid)))
+    if not len(ys) and not len(xs):
+        return np.zeros(len(features), np.intp), holdings
+    x, y = features.positions().T
+    return ys.searchsorted(y, "right") * (len(xs) + 1) + xs.searchsorted(x, "right"), holdings
 
 
-def cells_of(features: Features, pyramid: Pyramid) -> Array:
-    """Each feature's cell in each level: (levels, features). Cells count by level, then by row."""
-    levels = grids(pyramid)
-    cells = np.zeros((len(levels), len(features)), np.intp)
-    is_spatial = any(level != (1, 1) for level in levels)
-    x, y = features.positions().T.clip(0, 1 - 1e-6) if is_spatial else (0, 0)
-    first = 0
-    for level, (rows, columns) in enumerate(levels):
-        cells[level] = first + np.intp(y * rows) * columns + np.intp(x * columns)
-        first += rows * columns
-    return cells
+@lru_cache(16)
+def _overlay(levels: tuple[tuple[int, int], ...]) -> tuple[Array, Array, Array]:
+    ys, xs = (
+        np.unique([i / n for n in sides for i in range(n)]) for sides in zip(*levels, strict=True)
+    )
+    # A piece lies in the cell that holds its top left corner.
+    holdings = [np.kron(_holding(ys, rows), _holding(xs, columns)) for rows, columns in levels]
+    return ys[1:], xs[1:], sparse.csr_array(np.vstack(holdings), dtype=np.float32)
+
+
+def _holding(starts: Array, count: int) -> Array:
+    return np.arange(count)[:, None] == (starts * count + 1e-9).astype(int)

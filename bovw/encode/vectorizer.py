@@ -1,24 +1,32 @@
 """From image files to vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
+import numpy as np
 from pydantic import Field
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bovw.encode.base import Encoder
-from bovw.encode.corpus import Corpus, as_features
+from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features
 from bovw.encode.histogram import Histogram
-from bovw.estimator import Estimator, estimator, learned
-from bovw.features.base import Extractor, Features, GreyExtractor
+from bovw.encode.stream import stack_vectors, stream_vectors
+from bovw.errors import require
+from bovw.estimator import Estimator, as_tuple, estimator, learned
+from bovw.features.base import BuiltInExtractor, Extractor, Features
 from bovw.features.dense_sift import DenseSIFT
+from bovw.io.image_set import ImageSet
 from bovw.io.images import load_picture
 from bovw.schema import Array, Jobs, Seed
 
 MaxSide = Annotated[int, Field(ge=16)] | None
+Extractors = Extractor | Annotated[tuple[Extractor, ...], Field(min_length=1)]
+Encoders = Encoder | Annotated[tuple[Encoder, ...], Field(min_length=1)]
 
 
 @estimator
@@ -29,80 +37,122 @@ class ImageVectorizer(TransformerMixin, Estimator):
 
     Args:
         extractor: ``DenseSIFT()`` by default. With ``"precomputed"``, arrays are descriptors.
-        encoder: ``Histogram()`` by default.
+            Each of a list of extractors is a *channel*, with an equal part of the vector.
+        encoder: ``Histogram()`` by default. Each channel gets a copy, or its own from a list.
         max_side: Larger images are reduced to this many pixels. None keeps their size.
         random_state: The seed of every part.
         n_jobs: Threads to use; all cores by default.
 
     Attributes:
-        extractor_: The extractor in use.
-        encoder_: The fitted encoder.
+        extractors_: The extractor of each channel.
+        encoders_: The fitted encoder of each channel.
     """
 
-    extractor: Extractor | Literal["precomputed"] | None = None
-    encoder: Encoder | None = None
+    extractor: Extractors | Literal["precomputed"] | None = None
+    encoder: Encoders | None = None
     max_side: MaxSide = 512
     random_state: Seed = None
     n_jobs: Jobs = None
 
-    extractor_: Extractor | Literal["precomputed"] = learned()
-    encoder_: Encoder = learned()
+    extractors_: tuple[Extractor | Literal["precomputed"], ...] = learned()
+    encoders_: tuple[Encoder, ...] = learned()
 
     def default_parts(self) -> dict[str, Any]:
         return {"extractor": DenseSIFT(), "encoder": Histogram()}
 
+    @property
+    def encoder_(self) -> Encoder:
+        """The fitted encoder of the first channel."""
+        return self.encoders_[0]
+
+    @property
+    def block_lengths(self) -> list[int]:
+        """The length of each part of a vector: by channel, then by pyramid level."""
+        return [length for encoder in self.encoders_ for length in encoder.level_lengths]
+
+    @property
+    def n_dimensions(self) -> int:
+        return sum(self.block_lengths)
+
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn the vocabulary from a list of images."""
-        self._fit(self.corpus(X))
-        return self
+        return self.fit_corpora(self.corpora(X))
 
     def fit_transform(self, X: Any, y: object = None) -> Array:
         """Learn the vocabulary from a list of images, and encode them."""
-        corpus = self.corpus(X, remember=True)
-        self._fit(corpus)
-        return self.encoder_.transform(corpus)
+        corpora = self.corpora(X, REMEMBERED_BYTES)
+        return stack_vectors(self.fit_corpora(corpora).encoders_, corpora)
 
     def transform(self, X: Any) -> Array:
         """One float32 vector an image: zero, with a warning, for an image with no features."""
-        check_is_fitted(self, "encoder_")
-        return self.encoder_.transform(self.corpus(X))
+        check_is_fitted(self)
+        return stack_vectors(self.encoders_, self._corpora(X, self.extractors_))
 
     def stream(self, X: Any) -> Iterator[tuple[int, Array]]:
         """Yield each image's position and vector, without holding them all."""
-        check_is_fitted(self, "encoder_")
-        return self.encoder_.stream(self.corpus(X))
+        check_is_fitted(self)
+        return stream_vectors(self.encoders_, self._corpora(X, self.extractors_))
 
-    def extract(self, image: Any) -> Features:
+    def extract(self, image: Any, channel: int = 0) -> Features:
         """The features of one image, once reduced, with keypoints in the original's pixels."""
-        extractor = getattr(self, "extractor_", None) or self._new_part("extractor")
-        if isinstance(image, Features) or isinstance(extractor, str):
-            return as_features(image)
-        picture = load_picture(image, self.max_side)
-        pixels = picture.pixels if isinstance(extractor, GreyExtractor) else picture.rgb
-        features = as_features(extractor.extract(pixels))
-        if features.image_size is None:
-            features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
-        return features.scaled_to(picture.full_size)
+        extractors = self.extractors_ if hasattr(self, "extractors_") else self._new_extractors()
+        return _extract(extractors, channel, self.max_side, image)
 
-    def corpus(self, X: Any, remember: bool = False) -> Corpus:
-        """The features of a list of images, to be extracted as they are needed."""
-        return Corpus(X, self.extract, self.n_jobs, remember)
+    def corpora(self, X: Any, remember: int = 0) -> list[Corpus]:
+        """Each channel's features of a list of images, to be extracted as fitting needs them."""
+        self.check_settings()
+        return self._corpora(X, self._new_extractors(), remember)
+
+    def fit_corpora(self, corpora: Sequence[Corpus]) -> Self:
+        """Learn the vocabulary from the result of :meth:`corpora`."""
+        encoders = self.new_encoders()
+        for channel, encoder in enumerate(encoders):
+            reused = getattr(encoder.vocabulary, "estimator", None)
+            if isinstance(reused, ImageVectorizer):
+                require(len(reused.encoders_) == len(encoders), "the vocabulary has other channels")
+                encoder.vocabulary = FrozenEstimator(reused.encoders_[channel])
+        self.encoders_ = tuple(e.fit(corpus) for e, corpus in zip(encoders, corpora, strict=True))
+        self.extractors_ = self._new_extractors()
+        return self
+
+    def new_encoders(self) -> list[Encoder]:
+        """An unfitted encoder for each channel."""
+        n_channels, given = len(as_tuple(self.extractor)), as_tuple(self._new_part("encoder"))
+        require(len(given) in (1, n_channels), "give one encoder, or one for each extractor")
+        return [clone(given[channel % len(given)]) for channel in range(n_channels)]
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
-        return self.encoder_.get_feature_names_out()
+        return np.array([f"v{column}" for column in range(self.n_dimensions)], object)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "encoder_")
+    def check_learned(self) -> None:
+        require(0 < len(self.extractors_) == len(self.encoders_), "its channels do not match")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
 
-    def _fit(self, corpus: Corpus) -> None:
-        self.check_settings()
-        self.__dict__.pop(
-            "encoder_", None
-        )  # a failed fit must not pair old words with new features
-        self.extractor_ = self._new_part("extractor")
-        self.encoder_ = self._new_part("encoder").fit(corpus)
+    def _corpora(self, X: Any, extractors: Sequence[Any], remember: int = 0) -> list[Corpus]:
+        images, share = ImageSet.of(X), remember // len(extractors)
+        return [
+            Corpus(
+                images, partial(_extract, extractors, channel, self.max_side), self.n_jobs, share
+            )
+            for channel in range(len(extractors))
+        ]
+
+    def _new_extractors(self) -> tuple[Any, ...]:
+        return as_tuple(self._new_part("extractor"))
+
+
+def _extract(extractors: Sequence[Any], channel: int, max_side: int | None, image: Any) -> Features:
+    extractor = extractors[channel]
+    if isinstance(image, Features) or isinstance(extractor, str):
+        require(len(extractors) == 1, "several extractors need the image itself, not its features")
+        return as_features(image)
+    picture = load_picture(image, max_side)
+    pixels = picture.pixels if isinstance(extractor, BuiltInExtractor) else picture.rgb
+    features = as_features(extractor.extract(pixels))
+    if features.image_size is None:
+        features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
+    return features.scaled_to(picture.full_size)

@@ -110,8 +110,8 @@ def describe(
     root: bool,
     descriptors: Array,
     is_kept: Array,
-) -> int:
-    """Join 4 × 4 cells into a descriptor at each grid point that is kept, and count them.
+) -> None:
+    """Join 4 × 4 cells into a descriptor at each grid point that is kept.
 
     ``bin_rows`` and ``bin_columns`` give each grid row's and column's four cells. A point whose
     ``window``-weighted gradient is at most ``faintest`` is struck from ``is_kept``.
@@ -143,4 +143,3 @@ def describe(
                 entry = np.sqrt(raw[i] * scale) + _f32(0.5)
                 descriptors[count, i] = np.int32(entry if entry < 255 else _f32(255))
             count += 1
-    return count

@@ -1,9 +1,8 @@
 """One image's local features, and the base of whatever extracts them."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, Protocol, Self, runtime_checkable
+from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 
-import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -26,6 +25,7 @@ class Features:
         metric: ``hamming`` marks bits packed in bytes.
         image_size: Width and height of the image that the keypoints refer to.
         source: What kind of descriptor this is. A vocabulary refuses another kind than its own.
+        is_mirrored: Which descriptors are of their patch as a mirror would show it, or None.
     """
 
     descriptors: Array
@@ -33,6 +33,7 @@ class Features:
     metric: Literal["euclidean", "hamming"] = "euclidean"
     image_size: tuple[int, int] | None = None
     source: str | None = None
+    is_mirrored: Array | None = None
 
     def __post_init__(self) -> None:
         descriptors = np.asarray(self.descriptors)
@@ -70,10 +71,13 @@ class Features:
         return replace(self, keypoints=keypoints, image_size=image_size)
 
     def positions(self) -> Array:
-        """Each keypoint's x and y as a share of the image's width and height."""
+        """Each keypoint's x and y as a share of the image's size; mirrored, for those that are."""
         if self.keypoints is None or self.image_size is None:
             raise BovwError("a spatial layout needs Features with keypoints and an image_size")
-        return (self.keypoints[:, :2] + np.float32(0.5)) / np.array(self.image_size, np.float32)
+        shares = (self.keypoints[:, :2] + np.float32(0.5)) / np.array(self.image_size, np.float32)
+        if self.is_mirrored is not None:
+            np.subtract(1, shares[:, 0], out=shares[:, 0], where=self.is_mirrored)
+        return shares
 
 
 @runtime_checkable
@@ -84,19 +88,17 @@ class Extractor(Protocol):
         """Describe an RGB uint8 image, as features or as a bare matrix of descriptors."""
 
 
-class GreyExtractor(Estimator):
-    """The base of the built-in extractors, which look at brightness alone."""
+class BuiltInExtractor(Estimator):
+    """The base of our own extractors, which take any image and a mask."""
+
+    sees_color: ClassVar[bool] = False
 
     def extract(self, image: ImageLike, mask: ArrayLike | None = None) -> Features:
         """Describe an image at full size, keeping only keypoints where ``mask`` is not zero."""
         self.check_settings()
-        grey = load_picture(image).pixels
-        if grey.ndim == 3:
-            grey = cv2.cvtColor(grey, cv2.COLOR_RGB2GRAY)
-        allowed = None if mask is None else np.asarray(mask) != 0
-        if allowed is not None and allowed.shape != grey.shape:
-            raise BovwError(f"the mask has shape {allowed.shape}, but the image has {grey.shape}")
-        return self._describe(grey, allowed)
+        picture = load_picture(image)
+        pixels = picture.rgb if self.sees_color else picture.grey
+        return self._describe(pixels, None if mask is None else picture.fitting(mask))
 
-    def _describe(self, grey: Array, mask: Array | None) -> Features:
+    def _describe(self, pixels: Array, mask: Array | None) -> Features:
         raise NotImplementedError

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from bovw.estimator import estimator
-from bovw.features.base import Features, GreyExtractor
+from bovw.features.base import BuiltInExtractor, Features
 from bovw.schema import Array, NonNegative
 
 FeatureCount = Annotated[int, Field(ge=1, le=1_000_000)]
@@ -20,7 +20,7 @@ _SIFT_PATCH_PER_SIZE = 6  # OpenCV's size is 2 sigma; a descriptor spans 4 bins 
 
 
 @estimator
-class SIFT(GreyExtractor):
+class SIFT(BuiltInExtractor):
     """Lowe's scale- and rotation-invariant features, as 128 bytes each.
 
     Args:
@@ -51,7 +51,7 @@ class SIFT(GreyExtractor):
 
 
 @estimator
-class ORB(GreyExtractor):
+class ORB(BuiltInExtractor):
     """Fast binary features: 256 bits each, packed in 32 bytes and compared by Hamming distance.
 
     Args:

@@ -1,8 +1,11 @@
 """A list of images that work is mapped over, and what happens to those that cannot be read."""
 
+import copy
+import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
@@ -11,6 +14,7 @@ import numpy as np
 from bovw import parallel, progress
 from bovw.errors import BovwError, UnreadableImageError, require
 from bovw.io.folders import list_images
+from bovw.schema import Array
 
 Result = TypeVar("Result")
 
@@ -33,7 +37,9 @@ class ImageSet:
         self.items = list(images)
         require(self.items, "the list of images is empty")
         self._on_unreadable = on_unreadable
+        self._positions: Sequence[int] = range(len(self.items))
         self._skipped: set[int] = set()
+        self._fingerprints: list[int] = []
 
     @classmethod
     def of(cls, images: Any) -> "ImageSet":
@@ -45,10 +51,19 @@ class ImageSet:
     @property
     def kept(self) -> list[int]:
         """The positions of the images not found unreadable so far."""
-        return [position for position in range(len(self)) if position not in self._skipped]
+        return [position for position in self._positions if position not in self._skipped]
 
-    def subset(self, positions: Iterable[int]) -> "ImageSet":
-        return ImageSet([self.items[position] for position in positions], self._on_unreadable)
+    def only(self, positions: Iterable[int]) -> "ImageSet":
+        """A view that works on some of the images, which keep their positions."""
+        view = copy.copy(self)
+        view._positions = sorted(set(positions))
+        return view
+
+    def fingerprints(self) -> Array:
+        """A number for each image that only a copy of its file shares; 0 if it has no file."""
+        if not self._fingerprints:
+            self._fingerprints += map(_fingerprint, self.items)
+        return np.array(self._fingerprints, np.uint64)
 
     def name(self, position: int) -> str:
         item = self.items[position]
@@ -81,6 +96,16 @@ class ImageSet:
                     self._skipped.add(position)
                     self._on_unreadable(result)
         require(len(self._skipped) < len(self), "none of the images could be read")
+
+
+def _fingerprint(item: object) -> int:
+    if not isinstance(item, str | os.PathLike):
+        return 0
+    try:
+        with Path(item).open("rb") as file:
+            return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
+    except OSError:  # reading it as an image will say why
+        return 0
 
 
 @contextmanager

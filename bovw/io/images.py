@@ -4,7 +4,9 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 from PIL import Image
 
 from bovw.errors import UnreadableImageError, require
@@ -32,6 +34,18 @@ class Picture:
     @property
     def rgb(self) -> Array:
         return self.pixels if self.pixels.ndim == 3 else np.dstack([self.pixels] * 3)
+
+    @property
+    def grey(self) -> Array:
+        return (
+            self.pixels if self.pixels.ndim == 2 else cv2.cvtColor(self.pixels, cv2.COLOR_RGB2GRAY)
+        )
+
+    def fitting(self, mask: ArrayLike) -> Array:
+        """A mask as booleans, which must have this picture's shape."""
+        allowed, shape = np.asarray(mask) != 0, self.pixels.shape[:2]
+        require(allowed.shape == shape, f"the mask has shape {allowed.shape}, the image {shape}")
+        return allowed
 
 
 def read_image(path: ImageLike, max_side: int | None = None) -> Array:

@@ -12,6 +12,7 @@ from PIL import Image
 from bovw.io.output import FileKind, replacing
 from bovw.schema import Array
 
+MAX_PHOTOS_SHOWN = 200
 REPORT_FILE = FileKind("report", rb'<!DOCTYPE html>.*<meta name="generator" content="bovw">')
 
 
@@ -27,10 +28,14 @@ def write_page(path: Path, template: str, **context: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters["count"] = "{:,}".format
-    environment.filters["percent"] = lambda share, digits=1: f"{share:.{digits}%}"
+    environment.filters["percent"] = percent
     page = environment.get_template(template).render(context)
     with replacing(path, REPORT_FILE) as temporary:
         temporary.write_text(page, "utf-8", "backslashreplace")
+
+
+def percent(share: float | None, digits: int = 1) -> str:
+    return "-" if share is None else f"{share:.{digits}%}"
 
 
 def embedded(picture: Array | Image.Image, image_format: str = "jpeg") -> str:

@@ -13,8 +13,6 @@ from bovw.report.page import embedded, write_page
 from bovw.segment import render
 from bovw.segment.base import Photo, Segmentation
 
-MAX_PHOTOS_SHOWN = 200
-
 _SIDE = 560
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw.errors import BovwError, require
+from bovw.errors import require
 from bovw.io.images import load_picture
 from bovw.jit import read_only
 from bovw.schema import Array
@@ -25,17 +25,13 @@ class Photo:
 
     @classmethod
     def of(cls, image: Any, mask: ArrayLike | None = None) -> "Photo":
-        if isinstance(image, cls):
-            rgb, visible = image.rgb, image.visible
-        else:
-            picture = load_picture(image, flatten=False)
-            rgb = read_only(picture.rgb)
-            visible = None if picture.alpha is None else picture.alpha >= _HALF_OPAQUE
+        if isinstance(image, cls) and mask is None:
+            return image
+        picture = load_picture(image, flatten=False)
+        rgb = read_only(picture.rgb)
+        visible = None if picture.alpha is None else picture.alpha >= _HALF_OPAQUE
         if mask is not None:
-            allowed = np.asarray(mask) != 0
-            if allowed.shape != rgb.shape[:2]:
-                raise BovwError(f"the mask has shape {allowed.shape}, the image {rgb.shape[:2]}")
-            visible = allowed if visible is None else allowed & visible
+            visible = picture.fitting(mask) & (True if visible is None else visible)
         return cls(rgb, None if visible is None or visible.all() else np.ascontiguousarray(visible))
 
     @property

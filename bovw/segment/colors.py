@@ -14,12 +14,12 @@ from bovw import parallel
 from bovw.cluster import Codebook, KMeans
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, keyword, learned
+from bovw.features.color_spaces import ColorSpace, to_space
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array, Jobs, NonNegative, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import Bins, Census, label_sums
 from bovw.segment.components import without_specks
-from bovw.segment.spaces import ColorSpace, to_space
 
 MAX_AUTO_COLORS = 16
 

@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator
 
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.features.color_spaces import to_space
 from bovw.io.images import load_picture
 from bovw.schema import Array, Jobs, Positive, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
@@ -16,7 +17,6 @@ from bovw.segment.census import label_sums
 from bovw.segment.components import in_one_piece_each, pieces_of
 from bovw.segment.enlarge import enlarge
 from bovw.segment.graph import Graph, build_graph
-from bovw.segment.spaces import to_space
 from bovw.segment.superpixels import superpixels
 from bovw.segment.tree import USUAL_LEVEL, grow_tree
 

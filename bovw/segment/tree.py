@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from bovw.cluster.points import group_sums
 from bovw.schema import Array
 from bovw.segment._merge import N_EXPONENTS, N_NODE_CUES, merge_all
 from bovw.segment.graph import Graph
@@ -16,25 +17,25 @@ from bovw.segment.graph import Graph
 # Chosen by benchmarks/tune_regions.py, on training photos of BSDS500.
 RECIPE = {
     # Exponents.
-    "size": 0.162,
-    "contact": 0.147,
-    "clutter": 0.032,
+    "size": 0.118,
+    "contact": 0.12,
+    "clutter": -0.003,
     # Weights of the differences between two regions.
-    "color words": 5.312,
-    "texture words": 1.437,
-    "mean lightness": 0.006,
-    "mean chroma": 0.014,
-    "mean gradient": 0.395,
+    "color words": 3.745,
+    "texture words": 0.844,
+    "mean lightness": 0.005,
+    "mean chroma": 0.012,
+    "mean gradient": 0.604,
     # Weights of the strengths of their border.
-    "fine lightness edge": 0.711,
-    "fine chroma edge": 0.184,
-    "coarse lightness edge": 0.235,
-    "coarse chroma edge": 0.104,
-    "salient edge": 0.268,
-    "color words across": 3.62,
-    "texture words across": 2.634,
+    "fine lightness edge": 0.809,
+    "fine chroma edge": 0.196,
+    "coarse lightness edge": 0.327,
+    "coarse chroma edge": 0.059,
+    "salient edge": 0.197,
+    "color words across": 4.302,
+    "texture words across": 3.785,
 }
-USUAL_LEVEL = 2.8  # the height at which the tree is cut for scale=1
+USUAL_LEVEL = 2.55  # the height at which the tree is cut for scale=1
 
 _LEANING = 0.25
 _CONTESTED_NODES = 300
@@ -78,22 +79,14 @@ def grow_tree(graph: Graph, rng: np.random.Generator) -> Tree:
 
 
 def _contracted(graph: Graph, regions: Array) -> Graph:
-    def summed(rows: Array, groups: Array) -> Array:
-        return (
-            sparse.csc_array(
-                (np.ones(len(rows)), groups, np.arange(len(rows) + 1)),
-                (groups.max(initial=-1) + 1, len(rows)),
-            )
-            @ rows
-        )
-
     ends = np.sort(regions[graph.ends], axis=1).astype(np.int64)
     is_left = ends[:, 0] != ends[:, 1]
     pairs, groups = np.unique(
         ends[is_left, 0] * len(regions) + ends[is_left, 1], return_inverse=True
     )
     ends = np.column_stack(np.divmod(pairs, len(regions)))
-    return Graph(summed(graph.nodes, regions), ends, summed(graph.borders[is_left], groups))
+    nodes = group_sums(graph.nodes, regions, regions.max() + 1)
+    return Graph(nodes, ends, group_sums(graph.borders[is_left], groups, len(pairs)))
 
 
 def _consensus(graph: Graph, usual: Array, rng: np.random.Generator) -> Tree:

@@ -55,6 +55,7 @@ class Task:
 
     def __post_init__(self) -> None:
         self.skipped: list[str] = []
+        self.variants: list[tuple[dict[str, Any], Any]] = []  # a sweep's choices, and their tasks
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:

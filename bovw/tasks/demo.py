@@ -41,13 +41,14 @@ class Demo(LearningTask):
             (
                 "train",
                 "Train a texture classifier, and test it",
-                {"images": train, "test": test, "output": model}
+                {"images": train, "test": test, "output": model, "report": out / "textures.html"}
                 | {"encoder": {"n_words": 256}, **seeded},
             ),
             (
                 "predict",
                 "Classify a tile of each texture",
-                {"model": model, "images": sorted(test.glob("*/00.jpg"))},
+                {"model": model, "images": sorted(test.glob("*/00.jpg"))}
+                | {"report": out / "predictions.html"},
             ),
             (
                 "segment",

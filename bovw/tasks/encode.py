@@ -25,7 +25,7 @@ class Encode(Task):
 
     def run(self) -> Outcome:
         vectorizer = load_vectorizer(self.model, self.jobs)
-        images, length = self.image_set(list_images(self.images)), vectorizer.encoder_.n_dimensions
+        images, length = self.image_set(list_images(self.images)), vectorizer.n_dimensions
         rows = ((images.name(position), vector) for position, vector in vectorizer.stream(images))
         write_vectors(self.output, rows, length)
         count = len(images.kept)

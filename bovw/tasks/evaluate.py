@@ -2,16 +2,22 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from bovw.classify.classifier import ImageClassifier
-from bovw.classify.scores import score
+import numpy as np
+
+from bovw.classify.assessment import Assessment
 from bovw.errors import BovwWarning, require
-from bovw.io.image_set import ImageSet
 from bovw.io.labels import list_labeled_images
-from bovw.tasks.base import Outcome, Table, Task, counted, required
+from bovw.io.output import check_outputs
+from bovw.report.classification import write_classification_report
+from bovw.report.page import REPORT_FILE, percent
+from bovw.schema import Array
+from bovw.tasks.base import Outcome, Table, Task, required
 from bovw.tasks.models import load_classifier
+
+_SEEN_LISTED = 20
 
 
 @dataclass(kw_only=True)
@@ -22,20 +28,28 @@ class Evaluate(Task):
         model: The model file.
         images: A folder with a sub-folder for each class.
         labels: A CSV of file names and classes, in place of sub-folders.
+        report: An HTML page to write.
     """
 
     model: Path = required("give a model file")
     images: Path = required("give a folder with a sub-folder for each class")
     labels: Path | None = None
+    report: Path | None = None
 
     def run(self) -> Outcome:
+        check_outputs((self.report, REPORT_FILE))
         model = load_classifier(self.model, self.jobs)
         paths, truth = list_labeled_images(self.images, self.labels)
-        truth = match_classes(truth, model.classes_, self.labels or self.images)
-        return evaluate(model, self.image_set(paths), truth)
+        labels = match_classes(truth, model.classes_, self.labels or self.images)
+        assessment = Assessment.by_test(model, self.image_set(paths), labels)
+        text = assessment_text(assessment)
+        if self.report:
+            write_classification_report(self.report, model, assessment)
+            text.append(f"Wrote {self.report}")
+        return Outcome(assessment.summary(), text)
 
 
-def match_classes(truth: list[str], classes: Iterable[object], source: Path) -> list[str]:
+def match_classes(truth: list[str], classes: Iterable[object], source: Path) -> Array:
     """Test labels spelled as the model spells them. A class that it never saw is reported."""
     known = set(map(str, classes))
     by_case = {name.casefold(): name for name in sorted(known)}
@@ -45,17 +59,25 @@ def match_classes(truth: list[str], classes: Iterable[object], source: Path) -> 
     if unknown:
         message = f"the model has no class {', '.join(unknown)}; those images count as mistakes"
         warnings.warn(message, BovwWarning, stacklevel=1)
-    return truth
+    return np.array(truth)
 
 
-def evaluate(model: ImageClassifier, images: ImageSet, truth: list[str]) -> Outcome:
-    predicted = model.predict(images)
-    scores = score([truth[position] for position in images.kept], predicted)
+def assessment_text(assessment: Assessment) -> list[str | Table]:
+    scores, seen = assessment.scores, assessment.seen
     rows = [
-        (name, f"{each.images:,}", f"{each.recall:.1%}") for name, each in scores.classes.items()
+        (name, f"{each['images']:,}", percent(each["precision"]), percent(each["recall"]))
+        for name, each in scores.per_class().items()
     ]
-    summary = (
-        f"Accuracy {scores.accuracy:.1%}, mean class accuracy {scores.mean_class_accuracy:.1%}, "
-        f"on {counted(scores.images, 'image')}."
-    )
-    return Outcome(asdict(scores), [Table(("class", "images", "recall"), rows), summary])
+    low, high = scores.accuracy_interval
+    text: list[str | Table] = [
+        Table(("class", "images", "precision", "recall"), rows),
+        f"Mean class accuracy {scores.mean_class_accuracy:.1%}; "
+        f"accuracy {scores.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}).",
+        *assessment.notes(),
+    ]
+    if len(seen) < len(scores.truth):
+        text += [f"  also in training: {assessment.images.name(i)}" for i in seen[:_SEEN_LISTED]]
+        text += [f"  and {len(seen) - _SEEN_LISTED:,} more, which --json lists"] * (
+            len(seen) > _SEEN_LISTED
+        )
+    return text

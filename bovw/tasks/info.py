@@ -1,14 +1,24 @@
 """Say what a model file holds."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from bovw import catalog, store
 from bovw.tasks.base import Outcome, Table, Task, required
 
+_PARTS = {
+    "vectorizer": "vectorizer_",
+    "classifier": "classifier_",
+    "extractor": "extractors_",
+    "encoder": "encoders_",
+}
 _FACTS = {
+    "palette_": "palette",
     "classes_": "classes",
     "C_": "chosen_C",
     "metric_": "metric",
@@ -33,31 +43,29 @@ class Info(Task):
         return Outcome(facts, [Table((), list(_rows(facts, "")))])
 
 
-def _describe(part: Any) -> dict[str, Any]:
+def _describe(part: Any) -> Any:
     """A part's settings and main findings, with its fitted parts in place of those it was given."""
-    facts = catalog.describe(part)
-    for name in facts:
-        if catalog.name_of(fitted := getattr(part, f"{name}_", None)):
-            facts[name] = _describe(fitted)
+    if isinstance(part, tuple):
+        return _describe(part[0]) if len(part) == 1 else list(map(_describe, part))
+    if not isinstance(facts := catalog.describe(part), dict):
+        return facts
+    for name in facts.keys() & _PARTS.keys():
+        facts[name] = _describe(vars(part).get(_PARTS[name], getattr(part, name)))
     if facts.get("vocabulary") is not None:
-        facts["vocabulary"] = "given"
-    found = {label: getattr(part, name) for name, label in _FACTS.items() if hasattr(part, name)}
+        facts["vocabulary"] = "reused"
     if isinstance(facts.get("classifier"), dict):
         facts["classifier"].pop("classes", None)
-    return facts | {
-        key: getattr(value, "tolist", lambda v=value: v)() for key, value in found.items()
-    }
+    found = {label: getattr(part, name) for name, label in _FACTS.items() if hasattr(part, name)}
+    return facts | {label: np.asarray(value).tolist() for label, value in found.items()}
 
 
-def _rows(facts: dict[str, Any], indent: str) -> Any:
+def _rows(facts: dict[str, Any], indent: str) -> Iterator[tuple[str, str]]:
     for name, value in facts.items():
-        if isinstance(value, dict):
-            yield indent + name, value["type"]
-            yield from _rows({k: v for k, v in value.items() if k != "type"}, indent + "  ")
-        else:
-            yield (
-                indent + name,
-                value
-                if isinstance(value, str)
-                else json.dumps(value, default=repr, ensure_ascii=False),
-            )
+        is_parts = isinstance(value, list) and value and isinstance(value[0], dict)
+        for each in value if is_parts else [value]:
+            if isinstance(each, dict):
+                yield indent + name, each["type"]
+                yield from _rows({k: v for k, v in each.items() if k != "type"}, indent + "  ")
+            else:
+                text = json.dumps(each, default=repr, ensure_ascii=False)
+                yield indent + name, each if isinstance(each, str) else text

@@ -8,6 +8,7 @@ from typing import Any
 from bovw.config import settings
 from bovw.config.build import build, spelled
 from bovw.config.settings import Setting, Settings
+from bovw.config.sweep import combinations
 from bovw.errors import require
 from bovw.schema import settings_of
 from bovw.tasks.base import Task
@@ -40,14 +41,25 @@ def prepare(
         name = found
     require(name, f"{config} names no task; add a line such as 'task: train'")
     owner = task_class(str(name))
+    task = _built(owner, given)
+    if "sweep" in given and given["sweep"].value:
+        task.variants = [
+            (choice, _built(owner, settings.merge(given, changes)))
+            for choice, changes in combinations(given["sweep"])
+        ]
+    return task
 
+
+def _built(owner: type[Task], given: Settings) -> Task:
     preset: Settings = {}
-    chosen = given.pop("preset", Setting(owner.default_preset, "default"))
+    chosen = given.get("preset", Setting(owner.default_preset, "default"))
     if chosen.value is not None:
         offered = settings.from_preset(chosen)
         preset = {key: value for key, value in offered.items() if key in settings_of(owner)}
-        require(preset, f"{chosen.where}: preset '{chosen.value}' has no settings for '{name}'")
-    return build(owner, settings.merge(preset, owner.implied_settings(given), given))
+        require(preset, f"{chosen.where}: preset '{chosen.value}' has no settings for this task")
+    merged = settings.merge(preset, owner.implied_settings(given), given)
+    merged.pop("preset", None)
+    return build(owner, merged)
 
 
 def _from_config(config: str | None, *, may_be_preset: bool) -> Settings:

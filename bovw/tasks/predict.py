@@ -9,6 +9,8 @@ import numpy as np
 from bovw.io.folders import list_images
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.tables import write_rows
+from bovw.report.page import REPORT_FILE
+from bovw.report.prediction import write_prediction_report
 from bovw.schema import Count
 from bovw.tasks.base import Outcome, Paths, Table, Task, counted, required
 from bovw.tasks.models import load_classifier
@@ -25,15 +27,17 @@ class Predict(Task):
         images: A file, a folder, or a list of them.
         output: A CSV file to write.
         top: How many classes to list for each image.
+        report: An HTML page to write, with a heat map of each image.
     """
 
     model: Path = required("give a model file")
     images: Paths = required("give images or folders")
     output: Path | None = None
     top: Count = 3
+    report: Path | None = None
 
     def run(self) -> Outcome:
-        check_outputs((self.output, _PREDICTIONS))
+        check_outputs((self.output, _PREDICTIONS), (self.report, REPORT_FILE))
         model = load_classifier(self.model, self.jobs)
         images, classes = self.image_set(list_images(self.images)), model.classes_.tolist()
         probabilities, is_blank = model.apply("predict_proba", images)
@@ -44,11 +48,15 @@ class Predict(Task):
             best = top[0] if top else {"label": None, "probability": None}
             answers.append({"path": images.name(position), **best, "top": top})
 
-        if self.output is None:
-            header = ("image", "class", "probability", "runners-up" if self.top > 1 else "")
-            return Outcome(answers, [Table(header, list(map(_as_text, answers)))])
-        _write_csv(self.output, answers, min(self.top, len(classes)))
-        return Outcome(answers, [f"Wrote {counted(len(answers), 'prediction')} to {self.output}"])
+        header = ("image", "class", "probability", "runners-up" if self.top > 1 else "")
+        text: list[str | Table] = [Table(header, list(map(_as_text, answers)))]
+        if self.output:
+            _write_csv(self.output, answers, min(self.top, len(classes)))
+            text = [f"Wrote {counted(len(answers), 'prediction')} to {self.output}"]
+        if self.report:
+            write_prediction_report(self.report, model, images, answers)
+            text.append(f"Wrote {self.report}")
+        return Outcome(answers, text)
 
 
 def _as_text(answer: dict[str, Any]) -> tuple[str, ...]:

@@ -19,8 +19,8 @@ from bovw.io.naming import distinct_stems, name_inputs
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.pictures import PICTURE_FILE, write_picture
 from bovw.io.tables import write_rows
-from bovw.report.page import REPORT_FILE
-from bovw.report.segmentation import MAX_PHOTOS_SHOWN, preview, write_segmentation_report
+from bovw.report.page import MAX_PHOTOS_SHOWN, REPORT_FILE
+from bovw.report.segmentation import preview, write_segmentation_report
 from bovw.schema import Count, complaint, interpreted
 from bovw.segment import render
 from bovw.segment.base import Photo, Segmentation

@@ -2,21 +2,39 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
+import numpy as np
+from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.frozen import FrozenEstimator
 
 from bovw import catalog, store
+from bovw.classify.assessment import Assessment
 from bovw.classify.classifier import ImageClassifier
+from bovw.classify.folds import deal_folds
+from bovw.classify.sweep import Sweep
+from bovw.classify.validation import Workbench
 from bovw.config import settings
 from bovw.config.build import as_path
 from bovw.config.settings import Settings
 from bovw.errors import require
+from bovw.estimator import generator
 from bovw.io.labels import list_labeled_images
-from bovw.tasks.base import Outcome, counted, required
-from bovw.tasks.evaluate import evaluate, match_classes
+from bovw.io.output import check_outputs
+from bovw.report.classification import write_classification_report
+from bovw.report.page import REPORT_FILE
+from bovw.schema import Array
+from bovw.tasks.base import Outcome, Table, counted, required
+from bovw.tasks.evaluate import assessment_text, match_classes
 from bovw.tasks.models import load_vectorizer
 from bovw.tasks.vocab import VectorizerTask
+
+_HOLDOUT_PARTS = 5
+_SWEEP_NOTES = {
+    True: "The best was chosen on held-out training images, without the test images.",
+    False: "The best of several scores flatters a little; give --test for an untouched one.",
+}
 
 
 @dataclass(kw_only=True)
@@ -30,6 +48,9 @@ class Train(VectorizerTask):
         test_labels: The same as ``labels``, for the test folder.
         vocabulary: A model whose words are reused.
         classifier: What learns the classes.
+        folds: Cross-validate with this many folds. By default a fifth is held out, unless there
+            is a test folder; 0 holds nothing out.
+        sweep: Lists of values by the names of settings. The best combination is saved.
     """
 
     default_preset = "histogram"
@@ -40,6 +61,8 @@ class Train(VectorizerTask):
     test_labels: Path | None = None
     vocabulary: Path | None = None
     classifier: BaseEstimator | None = None
+    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] | None = None
+    sweep: dict[str, Any] | None = None
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:
@@ -47,11 +70,17 @@ class Train(VectorizerTask):
         if "vocabulary" not in given or (path := as_path(given["vocabulary"])) is None:
             return {}
         saved = load_vectorizer(path, None)
-        require(saved.extractor_ != "precomputed", f"{path} has no extractor, so reads no images")
-        encoder = catalog.describe(saved.encoder_, changed_only=True)
-        encoder |= {name: getattr(saved.encoder_, name) for name in ("n_words", "pca", "position")}
-        encoder["vocabulary"] = FrozenEstimator(saved.encoder_)
-        fixed = {"extractor": catalog.describe(saved.extractor_), "max_side": saved.max_side}
+        extractors = catalog.describe(saved.extractors_)
+        require("precomputed" not in extractors, f"{path} has no extractor, so it reads no images")
+        encoders = [
+            catalog.describe(each, changed_only=True)
+            | {name: getattr(each, name) for name in ("n_words", "pca", "position")}
+            | {"vocabulary": FrozenEstimator(each)}
+            for each in saved.encoders_
+        ]
+        encoder = encoders[0] if len(encoders) == 1 else encoders
+        extractor = extractors[0] if len(extractors) == 1 else extractors
+        fixed = {"extractor": extractor, "max_side": saved.max_side}
         implied = settings.from_values(fixed | {"encoder": encoder}, str(path))
         for key in fixed.keys() & given.keys():
             require(
@@ -61,27 +90,68 @@ class Train(VectorizerTask):
             )
         return implied
 
+    def model(self) -> ImageClassifier:
+        return ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
+
     def run(self) -> Outcome:
-        model = ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
-        paths, labels = list_labeled_images(self.images, self.labels)
+        if self.variants and not self.report:
+            self.report = self.output.with_suffix(".html")  # for the sweep's plot
+        models = [task.model() for _, task in self.variants] or [self.model()]
+        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
+        paths, names = list_labeled_images(self.images, self.labels)
         require(
-            len(set(labels)) > 1,
-            f"{self.labels or self.images} has one class, '{labels[0]}'; two or more are needed",
+            len(set(names)) > 1,
+            f"{self.labels or self.images} has one class, '{names[0]}'; two or more are needed",
         )
         require(self.test or not self.test_labels, "test_labels needs a test folder; give --test")
         if self.test:  # a mistake here should not wait for the training
-            test_paths, truth = list_labeled_images(self.test, self.test_labels)
-            truth = match_classes(truth, labels, self.test)
+            test_paths, test_names = list_labeled_images(self.test, self.test_labels)
+            truth = match_classes(test_names, names, self.test)
 
-        images = self.image_set(paths)
-        model.fit(images, labels)
-        store.save(model, self.output)
-        data = {"model": self.output, "training_images": len(images.kept)}
-        text = [
-            f"Trained on {counted(len(images.kept), 'image')} of "
-            f"{counted(len(model.classes_), 'class')}. Saved {self.output}"
+        bench, folds = self._workbench(paths, np.array(names))
+        method: Any = "cross-validation" if self.folds else "holdout"
+        assessments = [
+            Assessment(method, scores, bench.images, bench.labels)
+            for scores in (bench.compare(models, folds) if folds else [])
         ]
-        if not self.test:
-            return Outcome(data, text)
-        tested = evaluate(model, self.image_set(test_paths), truth)
-        return Outcome(data | tested.data, [*text, *tested.text])
+        sweep = (
+            Sweep([choice for choice, _ in self.variants], assessments) if self.variants else None
+        )
+        best = sweep.best if sweep else 0
+        is_unseen = folds[0] if folds and not self.folds else np.zeros(len(paths), bool)
+        model = bench.finish(models[best], is_unseen)
+        store.save(model, self.output)
+
+        count, assessment = len(bench.images.kept), assessments[best] if assessments else None
+        data: dict[str, Any] = {"model": self.output, "training_images": count}
+        text: list[str | Table] = []
+        if sweep:
+            data["sweep"] = sweep.summary()
+            text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(self.test)]]
+        classes = counted(len(model.classes_), "class")
+        text.append(f"Trained on {counted(count, 'image')} of {classes}. Saved {self.output}")
+        if self.test:
+            if assessment and self.folds:
+                data["cross_validation"] = assessment.summary()
+                text += assessment_text(assessment)[1:]
+            assessment = Assessment.by_test(model, self.image_set(test_paths), truth)
+        if assessment is None:
+            return Outcome(data, [*text, "Not scored: no image was held out."])
+        text += assessment_text(assessment)
+        if self.report:
+            write_classification_report(self.report, model, assessment, sweep)
+            text.append(f"Wrote {self.report}")
+        return Outcome(data | assessment.summary(), text)
+
+    def _workbench(self, paths: list[Path], labels: Array) -> tuple[Workbench, list[Array]]:
+        """The training images, and the folds to hold out of them. Copies of a file share a fold."""
+        images, folds = self.image_set(paths), []
+        if self.folds or (self.folds is None and (self.variants or not self.test)):
+            rng, copies = generator(self.seed), images.fingerprints()
+            folds = deal_folds(labels, self.folds or _HOLDOUT_PARTS, rng, copies)[: self.folds or 1]
+        can_score = folds or (self.test and not self.variants)
+        require(
+            can_score or not (self.report or self.folds),
+            "there is nothing to score on; give --test, or two different images of some class",
+        )
+        return Workbench(images, labels, many_passes=len(folds) > 1 or bool(self.variants)), folds

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bovw import store
-from bovw.encode.base import Encoder
-from bovw.encode.vectorizer import ImageVectorizer, MaxSide
-from bovw.features.base import Extractor
+from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer, MaxSide
 from bovw.io.folders import list_images
 from bovw.io.output import check_outputs
 from bovw.report.page import REPORT_FILE
@@ -21,19 +19,18 @@ class VectorizerTask(LearningTask):
     Args:
         output: The model file to write.
         report: An HTML page to write.
-        extractor: What describes the images.
-        encoder: What turns descriptors into a vector.
+        extractor: What describes the images, or a list of several to fuse.
+        encoder: What turns descriptors into a vector, or one for each extractor.
         max_side: Larger images are reduced to this many pixels.
     """
 
     output: Path = required("give -o MODEL")
     report: Path | None = None
-    extractor: Extractor | None = None
-    encoder: Encoder | None = None
+    extractor: Extractors | None = None
+    encoder: Encoders | None = None
     max_side: MaxSide = ImageVectorizer.max_side
 
     def vectorizer(self) -> ImageVectorizer:
-        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
         return ImageVectorizer(self.extractor, self.encoder, self.max_side, self.seed, self.jobs)
 
 
@@ -48,6 +45,7 @@ class Vocab(VectorizerTask):
     images: Paths = required("give a folder of images")
 
     def run(self) -> Outcome:
+        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
         vectorizer, images = self.vectorizer(), self.image_set(list_images(self.images))
         encoder = vectorizer.fit(images).encoder_
         store.save(vectorizer, self.output)

@@ -9,8 +9,8 @@ from scipy.spatial.distance import cdist
 import bovw
 from bovw import BovwError, ColorSegmenter
 from bovw.cluster import KMeans, MiniBatchKMeans
+from bovw.features.color_spaces import to_space
 from bovw.segment import components
-from bovw.segment.spaces import to_space
 
 SPACES = ["lab", "rgb", "hsv"]
 

@@ -1,0 +1,128 @@
+"""Scoring models on images that none of their parts has seen."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from bovw.classify.classifier import ImageClassifier
+from bovw.classify.scores import Scores
+from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
+from bovw.encode.stream import stack_vectors
+from bovw.encode.vectorizer import ImageVectorizer
+from bovw.errors import require
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array
+
+_SHARED_FEATURE_BYTES = 1 << 30
+_DECIDE_WORDS = (
+    "n_words",
+    "pca",
+    "position",
+    "sample_size",
+    "clusterer",
+    "vocabulary",
+    "random_state",
+)
+
+
+class Workbench:
+    """Trains and scores models on parts of one set of labelled images.
+
+    Models that are scored in a row share what they can: features, then words, then vectors.
+    """
+
+    def __init__(self, images: ImageSet, labels: Array, *, many_passes: bool = False) -> None:
+        self.images, self.labels = images, labels
+        self._remember = _SHARED_FEATURE_BYTES if many_passes else REMEMBERED_BYTES
+        self._latest: dict[str, tuple[Any, Any]] = {}
+
+    def compare(self, models: Sequence[ImageClassifier], folds: list[Array]) -> list[list[Scores]]:
+        """Each model's scores on each fold, for which everything is fitted on the other folds."""
+        keys = [_keys(model.new_vectorizer()) for model in models]
+        trials = sorted(
+            (key[0], fold, key[1:], number)
+            for number, key in enumerate(keys)
+            for fold in range(len(folds))
+        )
+        scores: list[list[Scores]] = [[] for _ in models]
+        for _, fold, _, number in trials:
+            scores[number].append(self.score(models[number], folds[fold]))
+        return scores
+
+    def score(self, model: ImageClassifier, is_held: Array) -> Scores:
+        vectorizer, vectors = self._encoded(model, is_held)
+        kept = np.array(self.images.kept)
+        held, used = np.flatnonzero(is_held[kept]), np.flatnonzero(~is_held[kept])
+        with _gathered(vectors, used) as (training, order):
+            trained = clone(model).fit_vectors(vectorizer, training, self.labels[kept[order]])
+        require(len(held), "none of the held-out images could be read; give --folds 0 or --test")
+        rows = vectors[held]
+        probabilities = trained.classifier_.predict_proba(rows) * rows.any(axis=1)[:, None]
+        return Scores.of(self.labels, kept[held], trained.classes_, probabilities)
+
+    def finish(self, model: ImageClassifier, is_held: Array) -> ImageClassifier:
+        """Train on all the images, with words learned from those that are not held."""
+        vectorizer, vectors = self._encoded(model, is_held)
+        self._latest.clear()
+        return model.fit_encoded(vectorizer, vectors, self.images, self.labels)
+
+    def _encoded(self, model: ImageClassifier, is_held: Array) -> tuple[ImageVectorizer, Array]:
+        vectorizer, fold = model.new_vectorizer(), is_held.tobytes()
+        features, words, everything = _keys(vectorizer)
+        corpora = self._shared(
+            "features", features, lambda: vectorizer.corpora(self.images, self._remember)
+        )
+        training: list[Corpus] = [
+            corpus.only(np.flatnonzero(~is_held).tolist()) for corpus in corpora
+        ]
+
+        def encode() -> tuple[ImageVectorizer, Array]:
+            fitted = self._shared("words", (fold, words), lambda: vectorizer.fit_corpora(training))
+            if fitted is not vectorizer:
+                reused = {"vocabulary": FrozenEstimator(fitted)}
+                encoders = [each.set_params(**reused) for each in vectorizer.new_encoders()]
+                vectorizer.set_params(encoder=encoders).fit_corpora(training)
+            return vectorizer, stack_vectors(vectorizer.encoders_, corpora)
+
+        return self._shared("vectors", (fold, everything), encode)
+
+    def _shared(self, stage: str, key: object, make: Callable[[], Any]) -> Any:
+        if stage not in self._latest or self._latest[stage][0] != key:
+            self._latest.pop(stage, None)  # frees the old before making the new
+            self._latest[stage] = key, make()
+        return self._latest[stage][1]
+
+
+@contextmanager
+def _gathered(vectors: Array, rows: Array) -> Iterator[tuple[Array, Array]]:
+    """Some rows, swapped to the front for a while to spare a copy, and where each came from."""
+    order = np.arange(len(rows))
+    gaps, strays = np.setdiff1d(order, rows), rows[rows >= len(rows)]
+    order[gaps] = strays
+
+    def swap() -> None:
+        for gap, stray in zip(gaps, strays, strict=True):
+            vectors[[gap, stray]] = vectors[[stray, gap]]
+
+    swap()
+    try:
+        yield vectors[: len(rows)], order
+    finally:
+        swap()
+
+
+def _keys(vectorizer: ImageVectorizer) -> tuple[str, str, str]:
+    """Digests of the settings that decide the features, the words and the vectors."""
+    encoders = vectorizer.new_encoders()
+    deciding = [[type(e), *(getattr(e, name, None) for name in _DECIDE_WORDS)] for e in encoders]
+    features = joblib.hash(vectorizer.extractor), vectorizer.max_side
+    return (
+        joblib.hash(features),
+        joblib.hash((features, deciding)),
+        joblib.hash((features, encoders)),
+    )

@@ -1,0 +1,175 @@
+"""A mixture of diagonal Gaussians."""
+
+from collections.abc import Callable
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import DensityMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bovw import parallel, progress
+from bovw.cluster.gaussians import Gaussians
+from bovw.cluster.kmeans import KMeans
+from bovw.cluster.points import Points, checked_points, group_sums
+from bovw.errors import require
+from bovw.estimator import Estimator, estimator, keyword, learned
+from bovw.schema import Array, Count, Jobs, NonNegative, Positive, Seed
+
+_TASK_ROWS = 1 << 13  # few enough for sums in float32
+_NEGLIGIBLE = {np.float32: 1e-5, np.float64: 1e-12}
+_START_TOLERANCE = 5e-3
+
+
+@estimator
+class GaussianMixture(DensityMixin, Estimator):
+    """Diagonal Gaussians, fitted by expectation-maximisation from a k-means start.
+
+    Args:
+        n_components: How many Gaussians to fit.
+        max_iter: The most iterations.
+        tol: Stop once an iteration raises the mean log-likelihood by less than this.
+        min_variance: This share of a column's variance is added to every Gaussian's.
+        random_state: The seed. One seed gives one result for any ``n_jobs``.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        weights_: Each Gaussian's share of the rows.
+        means_: (components, columns).
+        covariances_: The variances, (components, columns).
+        lower_bounds_: The mean log-likelihood before each iteration.
+    """
+
+    n_components: Count = 1
+    max_iter: Count = 100
+    tol: NonNegative = 1e-3
+    min_variance: Positive = 1e-6
+    random_state: Seed = keyword(None)
+    n_jobs: Jobs = keyword(None)
+
+    weights_: Array = learned()
+    means_: Array = learned()
+    covariances_: Array = learned()
+    lower_bounds_: Array = learned()
+    converged_: bool = learned()
+    n_iter_: int = learned()
+    n_features_in_: int = learned()
+
+    def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the mixture to the rows of ``X``."""
+        self.check_settings()
+        points = checked_points(self, X, sample_weight, "euclidean", reset=True)
+        start = KMeans(self.n_components, tol=_START_TOLERANCE, random_state=self.random_state)
+        start.set_params(n_jobs=self.n_jobs).fit(points.rows, sample_weight=points.weights)
+        self.means_ = start.cluster_centers_.astype(np.float64)
+        self.covariances_ = np.ones_like(self.means_)
+        self._maximise(_hard_moments(points, start.labels_, self.means_), 0.0)
+        overall = np.average(self.means_, axis=0, weights=self.weights_)
+        variances = np.average(self.covariances_ + (self.means_ - overall) ** 2, 0, self.weights_)
+        # A column that never varies borrows its floor from the others.
+        floor = self.min_variance * np.maximum(variances, 1e-9 * variances.max() or 1.0)
+        self.covariances_ += floor
+
+        bounds: list[float] = []
+        self.converged_ = False
+        with progress.stage("Fitting the mixture") as advance, parallel.serial_blas():
+            while len(bounds) < self.max_iter and not self.converged_:
+                moments, likelihood = self._expect(points)
+                self._maximise(moments, floor)
+                self.converged_ = bool(bounds) and abs(likelihood - bounds[-1]) < self.tol
+                bounds.append(likelihood)
+                advance()
+        self.lower_bounds_, self.n_iter_ = np.array(bounds), len(bounds)
+        return self
+
+    def fit_predict(
+        self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None
+    ) -> Array:
+        """Fit the mixture, and give each row's most likely component."""
+        return self.fit(X, sample_weight=sample_weight).predict(X)
+
+    def predict(self, X: ArrayLike) -> Array:
+        """Each row's most likely component."""
+        return self._apply(X, lambda shares, _: shares.argmax(axis=1))
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        """Each component's share of each row."""
+        return self._apply(X, lambda shares, _: shares)
+
+    def score_samples(self, X: ArrayLike) -> Array:
+        """The logarithm of the density at each row."""
+        return self._apply(X, lambda _, densities: densities)
+
+    def score(self, X: ArrayLike, y: None = None) -> float:
+        """The mean log-likelihood of the rows."""
+        return float(self.score_samples(X).mean())
+
+    def check_learned(self) -> None:
+        shape = self.n_components, self.n_features_in_
+        shapes = self.weights_.shape, self.means_.shape, self.covariances_.shape
+        is_positive = (self.weights_ > 0).all() and (self.covariances_ > 0).all()
+        require(shapes == (shape[:1], shape, shape) and is_positive, "the mixture is malformed")
+
+    def _gaussians(self, rows: Array) -> Gaussians:
+        dtype = np.float64 if rows.dtype == np.float64 else np.float32
+        return Gaussians(self.weights_, self.means_, self.covariances_, dtype, _NEGLIGIBLE[dtype])
+
+    def _expect(self, points: Points) -> tuple[Array, float]:
+        gaussians = self._gaussians(points.rows)
+
+        def share(part: slice) -> tuple[Array, float]:
+            weights = points.weights[part]
+            sums, densities = gaussians.moments(
+                points.rows[part], weights, np.zeros(len(weights), int), 1
+            )
+            return sums[0], (weights * densities).sum()
+
+        moments, total = np.zeros((self.n_components, 1 + 2 * self.n_features_in_)), 0.0
+        for sums, likelihood in parallel.imap(
+            share, parallel.spans(len(points), _TASK_ROWS), self.n_jobs
+        ):
+            moments += sums
+            total += likelihood
+        self.means_ = gaussians.means.astype(np.float64)  # what the moments were measured from
+        return moments, float(total / points.weights.sum())
+
+    def _maximise(self, moments: Array, floor: Array | float) -> None:
+        """New parameters from sums of standard scores under the present ones."""
+        masses = moments[:, :1] + 1e-15 * moments[:, 0].sum()
+        shifts, squares = np.hsplit(moments[:, 1:] / masses, 2)
+        self.weights_ = masses[:, 0] / masses.sum()
+        self.means_ = self.means_ + shifts * np.sqrt(self.covariances_)
+        self.covariances_ = self.covariances_ * np.maximum(squares - shifts**2, 0) + floor
+
+    def _apply(self, X: ArrayLike, answer: Callable[[Array, Array], Array]) -> Array:
+        check_is_fitted(self, "lower_bounds_")
+        rows = checked_points(self, X, None, "euclidean", reset=False).rows
+        gaussians = self._gaussians(rows)
+
+        def answer_for(part: slice) -> Array:
+            densities, answers = np.empty(part.stop - part.start), []
+            for block, _, (owners, components, shares) in gaussians.blocks(rows[part], densities):
+                dense = np.zeros((block.stop - block.start, self.n_components))
+                dense[owners, components] = shares
+                answers.append(answer(dense, densities[block]))
+            return np.concatenate(answers)
+
+        with parallel.serial_blas():
+            parts = parallel.spans(len(rows), _TASK_ROWS)
+            return np.concatenate(parallel.map_all(answer_for, parts, self.n_jobs))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+def _hard_moments(points: Points, labels: Array, means: Array) -> Array:
+    """The sums of (1, offset, offset²) of each cluster's own rows."""
+    moments = np.zeros((len(means), 1 + 2 * means.shape[1]))
+    for part in parallel.spans(len(points), _TASK_ROWS):
+        offsets = points.rows[part] - means[labels[part]]
+        terms = np.hstack([np.ones((len(offsets), 1)), offsets, offsets * offsets])
+        moments += group_sums(terms, labels[part], len(means), points.weights[part])
+    return moments

@@ -1,0 +1,69 @@
+"""Improved Fisher vectors."""
+
+import numpy as np
+
+from bovw.cluster import GaussianMixture
+from bovw.cluster.gaussians import Gaussians
+from bovw.encode.base import Encoder, WordCount, unit
+from bovw.errors import require
+from bovw.estimator import estimator, learned
+from bovw.schema import Array, Positive
+
+_NEGLIGIBLE = 1e-4
+# A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
+_MIXTURE = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}
+
+
+@estimator
+class Fisher(Encoder):
+    """How an image's descriptors would shift each Gaussian's mean and spread.
+
+    Each word is a Gaussian. It also takes the arguments of :class:`Encoder`.
+
+    Args:
+        power: Raise each entry to this power, keeping its sign, before each cell is normalised.
+
+    Attributes:
+        mixture_: The fitted :class:`bovw.cluster.GaussianMixture`, whose means are the words.
+    """
+
+    n_words: WordCount = 64
+    power: Positive = 0.5
+
+    mixture_: GaussianMixture = learned()
+
+    @property
+    def cell_length(self) -> int:
+        return 2 * self.words_.size
+
+    def check_learned(self) -> None:
+        super().check_learned()
+        require(self.mixture_.means_.shape == self.words_.shape, "the mixture has the wrong shape")
+
+    def _learn_words(self, points: Array) -> None:
+        mixture = GaussianMixture(self.n_words, **_MIXTURE)
+        self.mixture_ = mixture.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
+        self.words_ = self.mixture_.fit(points).means_
+
+    def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
+        moments, _ = self._gaussians().moments(points, np.ones(len(points)), groups, n_groups)
+        gradients = moments[..., 1:]
+        gradients[..., points.shape[1] :] -= moments[..., :1]
+        return (gradients * self._scales()).reshape(n_groups, -1)
+
+    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
+        scaled = weights.reshape(len(weights), self.n_words, -1) * self._scales()
+        constant = -scaled[..., points.shape[1] :].sum(axis=2, keepdims=True)
+        return self._gaussians().responses(points, groups, np.concatenate([constant, scaled], 2))
+
+    def _normalise(self, sums: Array) -> Array:
+        return unit(unit(np.copysign(np.abs(sums) ** self.power, sums)).reshape(1, -1))
+
+    def _scales(self) -> Array:
+        """The inverse square root of the Fisher information, for means and then for spreads."""
+        information = np.outer(self.mixture_.weights_, [1, 2])
+        return np.repeat(information**-0.5, self.words_.shape[1], axis=1).astype(np.float32)
+
+    def _gaussians(self) -> Gaussians:
+        parameters = self.mixture_.weights_, self.mixture_.means_, self.mixture_.covariances_
+        return self._derived("gaussians", lambda: Gaussians(*parameters, np.float32, _NEGLIGIBLE))

@@ -1,0 +1,46 @@
+"""Vectors of locally aggregated descriptors."""
+
+import numpy as np
+
+from bovw.cluster.points import group_sums
+from bovw.encode.base import WordCount, unit
+from bovw.encode.vocabulary import WordEncoder
+from bovw.estimator import estimator
+from bovw.schema import Array, Positive
+
+
+@estimator
+class VLAD(WordEncoder):
+    """For each word, the summed offset of its descriptors from it, scaled to unit length.
+
+    It also takes the arguments of :class:`WordEncoder` and :class:`Encoder`.
+
+    Args:
+        power: Raise each entry to this power first, keeping its sign.
+    """
+
+    n_words: WordCount = 256
+    power: Positive = 0.5
+
+    @property
+    def cell_length(self) -> int:
+        return self.words_.size
+
+    def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
+        words, offsets = self._offsets(points)
+        sums = group_sums(offsets, groups * self.n_words + words, n_groups * self.n_words)
+        return sums.reshape(n_groups, -1)
+
+    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
+        words, offsets = self._offsets(points)
+        return np.einsum(
+            "ij,ij->i", offsets, weights.reshape(-1, *self.words_.shape)[groups, words]
+        )
+
+    def _normalise(self, sums: Array) -> Array:
+        powered = np.copysign(np.abs(sums) ** self.power, sums)
+        return unit(unit(powered.reshape(-1, self.words_.shape[1])).reshape(1, -1))
+
+    def _offsets(self, points: Array) -> tuple[Array, Array]:
+        words = self.quantise(points)[0][:, 0]
+        return words, points - self.words_.astype(np.float32)[words]

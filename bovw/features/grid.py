@@ -1,0 +1,98 @@
+"""The base of the extractors that describe 4 × 4 bins around every point of a grid."""
+
+from functools import lru_cache
+from typing import Annotated, Literal, NamedTuple
+
+import numpy as np
+from pydantic import Field
+
+from bovw.estimator import estimator, keyword
+from bovw.features.base import BuiltInExtractor, Features
+from bovw.schema import Array, Count
+
+
+class Axis(NamedTuple):
+    """The grid along one side of the image."""
+
+    centres: Array  # of the descriptors
+    cells: Array  # the pixels on which some bin is centred
+    bins: Array  # (descriptors, 4) indices into `cells`
+
+
+@estimator
+class GridExtractor(BuiltInExtractor):
+    """Descriptors at regular steps, at several scales.
+
+    Args:
+        step: Pixels between descriptors, or ``auto`` to fit ``grid_points`` to each image.
+        bin_sizes: The side of a spatial bin, in pixels, for each scale. A descriptor has 4 × 4.
+        grid_points: About how many descriptors a scale gets when ``step`` is ``auto``.
+        mirror: Also describe each patch mirrored, so that left and right are not told apart.
+    """
+
+    step: Count | Literal["auto"] = 4
+    bin_sizes: Annotated[tuple[Count, ...], Field(min_length=1, max_length=32)] = (4, 8)
+    grid_points: Count = keyword(1000)
+    mirror: bool = keyword(False)
+
+    def _describe(self, pixels: Array, mask: Array | None) -> Features:
+        height, width = pixels.shape[:2]
+        automatic = max(1, round((height * width / self.grid_points) ** 0.5))
+        step = automatic if self.step == "auto" else self.step
+        grids = [
+            (size, _axis(height, size, step), _axis(width, size, step))
+            for size in map(int, self.bin_sizes)
+            if 3 * size < min(height, width)
+        ]
+        room = sum(len(ys.centres) * len(xs.centres) for _, ys, xs in grids)
+        length, source = self._kind()
+        descriptors, keypoints = np.empty((room, length), np.uint8), np.zeros((room, 4), np.float32)
+        image, count = self._prepared(pixels), 0
+        for size, ys, xs in grids:
+            if mask is None:
+                is_kept = np.ones((len(ys.centres), len(xs.centres)), bool)
+            else:  # a centre may lie between pixels: all that it touches must be allowed
+                is_kept = np.logical_and.reduce(
+                    [mask[np.ix_(y, x)] for y in _touched(ys) for x in _touched(xs)]
+                )
+            self._fill(image, size, ys, xs, is_kept, descriptors[count:])
+            per_row = is_kept.sum(axis=1)
+            found = keypoints[count : count + per_row.sum()]
+            found[:, 0] = np.broadcast_to(xs.centres, is_kept.shape)[is_kept]
+            found[:, 1] = np.repeat(ys.centres, per_row)
+            found[:, 2] = 4 * size
+            count += len(found)
+        descriptors, keypoints, is_mirrored = descriptors[:count], keypoints[:count], None
+        if self.mirror:
+            descriptors = np.vstack([descriptors, descriptors.take(self._mirrored_order(), axis=1)])
+            keypoints, is_mirrored = np.tile(keypoints, (2, 1)), np.arange(2 * count) >= count
+        return Features(descriptors, keypoints, "euclidean", (width, height), source, is_mirrored)
+
+    def _mirrored_order(self) -> Array:
+        """The order of a descriptor's entries when left and right change places."""
+        return np.arange(self._kind()[0]).reshape(4, 4, -1)[:, ::-1].ravel()
+
+    def _kind(self) -> tuple[int, str]:
+        """The length of a descriptor, and its source."""
+        raise NotImplementedError
+
+    def _prepared(self, pixels: Array) -> Array:
+        """What all scales are computed from."""
+        raise NotImplementedError
+
+    def _fill(
+        self, image: Array, size: int, ys: Axis, xs: Axis, is_kept: Array, out: Array
+    ) -> None:
+        """Write a descriptor for each kept point, in order. More points may be struck."""
+        raise NotImplementedError
+
+
+@lru_cache(256)
+def _axis(length: int, size: int, step: int) -> Axis:
+    firsts = np.arange(0, length - 3 * size, min(step, length))
+    cells, bins = np.unique(firsts[:, None] + size * np.arange(4), return_inverse=True)
+    return Axis((firsts + 1.5 * size).astype(np.float32), cells, bins.reshape(-1, 4))
+
+
+def _touched(axis: Axis) -> tuple[Array, Array]:
+    return np.floor(axis.centres).astype(int), np.ceil(axis.centres).astype(int)

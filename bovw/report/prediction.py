@@ -1,0 +1,47 @@
+"""The page that shows which parts of each photo spoke for its class."""
+
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from bovw.classify.classifier import ImageClassifier
+from bovw.io.image_set import ImageSet
+from bovw.io.images import read_image
+from bovw.report.page import MAX_PHOTOS_SHOWN, embedded, write_page
+from bovw.schema import Array
+
+_SIDE = 480
+_FOR, _AGAINST = np.array([235, 60, 10]), np.array([10, 100, 235])
+
+
+def write_prediction_report(
+    path: Path, model: ImageClassifier, images: ImageSet, answers: list[dict[str, Any]]
+) -> None:
+    answer_at = dict(zip(images.kept, answers[:MAX_PHOTOS_SHOWN], strict=False))
+
+    def illustrated(position: int) -> dict[str, Any]:
+        answer, photo = answer_at[position], read_image(images.items[position], _SIDE)
+        if answer["label"] is None:
+            return answer | {"photo": embedded(photo)}
+        why = model.explain(images.items[position], answer["label"])
+        return answer | {
+            "photo": embedded(photo),
+            "heat": embedded(_overlaid(photo, why.heat_map())),
+            "score": why.score,
+            "baseline": why.baseline,
+        }
+
+    shown = [
+        each for _, each in images.only(answer_at).map(illustrated, "Explaining", model.n_jobs)
+    ]
+    write_page(path, "prediction.html", answers=shown, total=len(answers))
+
+
+def _overlaid(photo: Array, heat: Array) -> Array:
+    """The photo in pale grey, tinted red where it spoke for the class and blue where against."""
+    strength = cv2.resize(heat, photo.shape[1::-1])[..., None] / (np.abs(heat).max() or 1)
+    grey = 60 + 0.7 * cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)[..., None]
+    opacity = 0.75 * np.abs(strength)
+    return (grey + opacity * (np.where(strength > 0, _FOR, _AGAINST) - grey)).astype(np.uint8)
