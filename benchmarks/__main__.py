@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import machine, print_table
 
-SUITES = ("dense_sift", "kmeans", "classify", "segment")
+SUITES = ("dense_sift", "kmeans", "mixture", "classify", "segment")
 
 
 def main() -> None:

@@ -11,10 +11,18 @@ def run(data: Path) -> Tables:
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         command("bovw", "demo", "-o", scratch, "--json", "--quiet")  # compiles
+        textures = Path(__file__).parents[1] / "data/textures"
+        for preset in ("vlad", "accurate"):
+            _train(textures, scratch / "other.bovw", "-c", preset)
         for name in ("scene15", "flowers17"):
             runs = {
                 "bovw, `histogram`": _train(data / name, scratch / f"{name}.bovw"),
+                **{
+                    f"bovw, `{preset}`": _train(data / name, scratch / "other.bovw", "-c", preset)
+                    for preset in ("vlad", "fisher", "accurate")
+                },
                 "The usual script": command("benchmarks.peers.usual_script", data / name),
+                "The VLFeat pipeline": command("benchmarks.peers.vlfeat_pipeline", data / name),
             }
             yield name, [_row(label, each) for label, each in runs.items()]
 
@@ -32,9 +40,11 @@ def _train(data: Path, model: Path, *options: object) -> Run:
 
 
 def _row(label: str, run: Run) -> Row:
+    error = run.output.get("calibration_error")
     return {
         "": label,
         "Mean class accuracy": f"{run.output['mean_class_accuracy']:.1%}",
+        "Calibration error": f"{error:.3f}" if error is not None else "",
         "Seconds": f"{run.seconds:.1f}",
         "Peak GB": f"{run.gigabytes:.2f}",
     }

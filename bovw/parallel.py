@@ -7,8 +7,8 @@ library's, because joblib polls for results every 10 ms, longer than most k-mean
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
 from typing import TypeVar
@@ -34,7 +34,7 @@ def worker_count(n_jobs: int | None) -> int:
 
 def imap(
     function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Yield ``function(item)`` in order, holding only a few results at a time."""
     workers = worker_count(n_jobs)
     if workers == 1:
@@ -49,7 +49,9 @@ def imap(
         while pending:
             yield pending.popleft().result()
     finally:
-        wait([future for future in pending if not future.cancel()])
+        # No waiting: the garbage collector may run this on the very worker it would wait for.
+        for future in pending:
+            future.cancel()
 
 
 def map_all(

@@ -1,11 +1,9 @@
 """Long work announces its stages here. Nothing shows unless someone listens."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TypeVar
 
-Item = TypeVar("Item")
 Advance = Callable[[], None]
 Listener = Callable[[str, int | None], AbstractContextManager[Advance]]
 
@@ -26,11 +24,3 @@ def stage(description: str, total: int | None = None) -> AbstractContextManager[
     """Enclose a stage of ``total`` steps. Call the value it gives after each step."""
     listener = _listener.get()
     return listener(description, total) if listener else nullcontext(lambda: None)
-
-
-def track(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
-    """Yield ``items`` as the steps of one stage."""
-    with stage(description, total) as advance:
-        for item in items:
-            yield item
-            advance()

@@ -36,10 +36,12 @@ def test_a_model_answers_alike_after_loading(model, train, held_out, tmp_path, s
 
 
 def test_a_file_of_format_1_keeps_opening(root, held_out):
-    model = bovw.load(root / "tests/fixtures/format1_histogram.bovw")
-    expected = np.loadtxt(root / "tests/fixtures/format1_histogram.txt")
-    np.testing.assert_allclose(model.predict_proba(held_out[0][::10]), expected, atol=0.03)
+    model = bovw.load(root / "tests/fixtures/format1_classifier.bovw")
+    expected = np.loadtxt(root / "tests/fixtures/format1_classifier.txt")
+    np.testing.assert_allclose(model.decision_function(held_out[0][::10]), expected, atol=0.15)
     assert model.classes_.tolist() == ["brick", "galaxies", "grass", "gravel", "retina"]
+    palette = bovw.load(root / "tests/fixtures/format1_palette.bovw")
+    assert palette.predict(np.uint8([[[9, 9, 200], [200, 9, 9]]])).tolist() == [[1, 0]]
 
 
 @given(st.floats(0, 1, exclude_max=True), st.booleans())

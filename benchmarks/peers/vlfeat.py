@@ -2,13 +2,14 @@
 
 import ctypes
 import ctypes.util
-from ctypes import POINTER, c_double, c_float, c_int, c_void_p
+from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_void_p
 
 import numpy as np
 
 from bovw.schema import Array
 
 _library = ctypes.CDLL(ctypes.util.find_library("vl") or "libvl.so")
+_TYPE_FLOAT, _IMPROVED = 1, 3
 
 
 class _DenseFilter(ctypes.Structure):
@@ -41,3 +42,20 @@ def dense_sift(grey: Array, step: int, bin_size: int) -> tuple[Array, Array]:
     positions = np.ctypeslib.as_array(state.frames, (state.n_frames, 4))[:, :2].copy()
     _library.vl_dsift_delete(handle)
     return descriptors, positions
+
+
+def fisher_vector(points: Array, weights: Array, means: Array, variances: Array) -> Array:
+    """``vl_fisher_encode`` with its improved normalisation."""
+    arrays = [
+        np.ascontiguousarray(array, np.float32) for array in (means, variances, weights, points)
+    ]
+    vector = np.empty(2 * means.size, np.float32)
+    out, means_at, variances_at, weights_at, points_at = (
+        c_void_p(a.ctypes.data) for a in (vector, *arrays)
+    )
+    n_components, columns = map(c_ulonglong, means.shape)
+    _library.vl_fisher_encode(
+        *(out, _TYPE_FLOAT, means_at, columns, n_components, variances_at, weights_at),
+        *(points_at, c_ulonglong(len(points)), _IMPROVED),
+    )
+    return vector

@@ -42,7 +42,9 @@ def weigh_blocks(
         kernel = sum(gram * factor for gram, factor in zip(grams, shares / units, strict=True))
         loss, slope = _held_out_loss(np.asarray(kernel), truth)
         slopes = np.array([np.vdot(slope, gram) for gram in grams]) / units
-        return loss + _PRIOR * logs @ logs / 2, shares * (slopes - shares @ slopes) + _PRIOR * logs
+        return loss + _PRIOR * float(logs @ logs) / 2, shares * (
+            slopes - shares @ slopes
+        ) + _PRIOR * logs
 
     options = {"maxiter": _ITERATIONS, "ftol": 1e-3}
     best = optimize.minimize(objective, np.zeros(len(grams)), (), "L-BFGS-B", True, options=options)

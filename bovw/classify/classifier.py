@@ -112,7 +112,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         return self
 
     def explain(self, image: Any, label: Any = None) -> Explanation:
-        """Share out one image's score for a class, by default the predicted one, among its parts."""
+        """Share out an image's score for a class, by default its own, among its parts."""
         check_is_fitted(self, "classifier_")
         return explain(self.vectorizer_, self.classifier_, image, label)
 

@@ -58,11 +58,11 @@ class Workbench:
         vectorizer, vectors = self._encoded(model, is_held)
         kept = np.array(self.images.kept)
         held, used = np.flatnonzero(is_held[kept]), np.flatnonzero(~is_held[kept])
-        with _gathered(vectors, used) as (training, order):
-            trained = clone(model).fit_vectors(vectorizer, training, self.labels[kept[order]])
+        with _gathered(vectors, used) as training:
+            trained = clone(model).fit_vectors(vectorizer, training, self.labels[kept[used]])
         require(len(held), "none of the held-out images could be read; give --folds 0 or --test")
         rows = vectors[held]
-        probabilities = trained.classifier_.predict_proba(rows) * rows.any(axis=1)[:, None]
+        probabilities = trained.classifier_.predict_proba(rows) * rows.any(axis=1, keepdims=True)
         return Scores.of(self.labels, kept[held], trained.classes_, probabilities)
 
     def finish(self, model: ImageClassifier, is_held: Array) -> ImageClassifier:
@@ -99,21 +99,16 @@ class Workbench:
 
 
 @contextmanager
-def _gathered(vectors: Array, rows: Array) -> Iterator[tuple[Array, Array]]:
-    """Some rows, swapped to the front for a while to spare a copy, and where each came from."""
-    order = np.arange(len(rows))
-    gaps, strays = np.setdiff1d(order, rows), rows[rows >= len(rows)]
-    order[gaps] = strays
-
-    def swap() -> None:
-        for gap, stray in zip(gaps, strays, strict=True):
-            vectors[[gap, stray]] = vectors[[stray, gap]]
-
-    swap()
+def _gathered(vectors: Array, rows: Array) -> Iterator[Array]:
+    """Some rows, in rising order, swapped to the front for a while to spare a copy."""
+    swaps = [[place, row] for place, row in enumerate(rows) if place != row]
+    for swap in swaps:
+        vectors[swap] = vectors[swap[::-1]]
     try:
-        yield vectors[: len(rows)], order
+        yield vectors[: len(rows)]
     finally:
-        swap()
+        for swap in reversed(swaps):
+            vectors[swap] = vectors[swap[::-1]]
 
 
 def _keys(vectorizer: ImageVectorizer) -> tuple[str, str, str]:

@@ -23,8 +23,8 @@ class Gaussians:
     def __init__(
         self, weights: Array, means: Array, variances: Array, dtype: type, negligible: float
     ) -> None:
-        self.means = np.ascontiguousarray(means, dtype)
-        self.precisions = np.ascontiguousarray(variances**-0.5, dtype)  # of standard deviations
+        self.means: Array = np.ascontiguousarray(means, dtype)
+        self.precisions: Array = np.ascontiguousarray(variances**-0.5, dtype)
         self._heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
         self._reach = -np.log(negligible)
         origin = np.average(means, axis=0, weights=weights)
@@ -32,10 +32,8 @@ class Gaussians:
         squares = (offsets**2 / variances).sum(axis=1)
         rough = dtype if squares.max() < _FLOAT32_LIMIT else np.float64
         terms = [offsets / variances, -0.5 / variances, (self._heights - 0.5 * squares)[:, None]]
-        self._origin, self._filter = (
-            origin.astype(rough),
-            np.hstack(terms).T.astype(rough, order="C"),
-        )
+        self._origin: Array = origin.astype(rough)
+        self._filter: Array = np.hstack(terms).T.astype(rough, order="C")
 
     def moments(
         self, rows: Array, weights: Array, groups: Array, n_groups: int

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bovw import parallel, progress
@@ -158,11 +157,6 @@ class GaussianMixture(DensityMixin, Estimator):
         with parallel.serial_blas():
             parts = parallel.spans(len(rows), _TASK_ROWS)
             return np.concatenate(parallel.map_all(answer_for, parts, self.n_jobs))
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
 
 def _hard_moments(points: Points, labels: Array, means: Array) -> Array:

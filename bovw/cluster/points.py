@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
+from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from bovw import parallel
@@ -75,8 +76,9 @@ def checked_points(
     owner: Any, X: Any, sample_weight: ArrayLike | None, metric: Metric, *, reset: bool
 ) -> Points:
     """Rows as an estimator was given them, once they are known to be usable."""
+    takes_sparse = get_tags(owner).input_tags.sparse
     rows = validate_data(
-        owner, X, reset=reset, accept_sparse="csr", order="C", ensure_all_finite=False
+        owner, X, reset=reset, accept_sparse=takes_sparse, order="C", ensure_all_finite=False
     )
     if sparse.issparse(rows):
         too_large = "this sparse matrix is too large to cluster; reduce it with TruncatedSVD"

@@ -38,7 +38,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         position: Add x and y to each descriptor, with this weight.
         pyramid: The grids to pool over: ``n`` for n × n cells, or ``(rows, columns)``.
         sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
-        vocabulary: A fitted encoder or vectorizer, in a ``FrozenEstimator``, whose words are reused.
+        vocabulary: A fitted encoder or vectorizer, in a ``FrozenEstimator``, to take words from.
         random_state: The seed of the sample and the clustering.
         n_jobs: Threads to use; all cores by default.
 

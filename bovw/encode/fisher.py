@@ -1,5 +1,7 @@
 """Improved Fisher vectors."""
 
+from typing import Any
+
 import numpy as np
 
 from bovw.cluster import GaussianMixture
@@ -11,7 +13,7 @@ from bovw.schema import Array, Positive
 
 _NEGLIGIBLE = 1e-4
 # A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
-_MIXTURE = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}
+_MIXTURE: dict[str, Any] = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}
 
 
 @estimator

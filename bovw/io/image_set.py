@@ -4,7 +4,7 @@ import copy
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -83,11 +83,12 @@ class ImageSet:
                 raise BovwError(f"{self.name(position)}: {error}") from error
 
         positions = self.kept
-        with _libraries_held_to_one_thread():
-            # A lone image stays on this thread, and may then use the workers itself.
-            results = parallel.imap(attempt, positions, n_jobs if len(positions) > 1 else 1)
-            tracked = progress.track(results, description, len(positions))
-            for position, result in zip(positions, tracked, strict=True):
+        # A lone image stays on this thread, and may then use the workers itself.
+        results = parallel.imap(attempt, positions, n_jobs if len(positions) > 1 else 1)
+        stage = progress.stage(description, len(positions))
+        with _libraries_held_to_one_thread(), stage as advance, closing(results):
+            for position, result in zip(positions, results, strict=True):
+                advance()
                 if not isinstance(result, UnreadableImageError):
                     yield position, result
                 elif self._on_unreadable is None:

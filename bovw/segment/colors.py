@@ -23,9 +23,9 @@ from bovw.segment.components import without_specks
 
 MAX_AUTO_COLORS = 16
 
-_COLOR_PRICE = 0.11  # by how much, as a logarithm, a further colour must cut the error
+_COLOR_PRICE = 0.12  # by how much, as a logarithm, a further colour must cut the error
 _UNSEEN_ERROR = 3.0**2  # a difference that the eye hardly notices
-_UNSEEN_SHARE = 0.01  # and notices still less in a colourful photo
+_UNSEEN_SHARE = 0.02  # and notices still less in a colourful photo
 _STRIP_PIXELS = 1 << 19  # the least that is worth a thread
 _CHUNK = 1 << 15
 _PLACED_SAMPLE = 30_000

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
@@ -76,10 +77,12 @@ class RegionSegmenter(Estimator):
         else:
             n_joins = max(0, tree.n_nodes - int(self.n_regions))
         labels = np.append(tree.cut(n_joins), LEFT_OUT).astype(np.int16)[patches]
-        if labels.shape != photo.rgb.shape[:2]:
+        if labels.size < photo.rgb.size // 3:
             labels = enlarge(labels, small, photo.rgb, self.n_jobs)
-            if photo.visible is not None:
-                labels = np.where(photo.visible, labels.clip(0), np.int16(LEFT_OUT))
+        else:
+            labels = _resampled(labels, photo.rgb.shape[:2])
+        if photo.visible is not None:
+            labels = np.where(photo.visible, labels.clip(0), np.int16(LEFT_OUT))
         labels = in_one_piece_each(labels)
         if photo.visible is not None:  # islands that no kept piece could reach
             pieces, sizes, _ = pieces_of(labels)
@@ -94,30 +97,30 @@ class RegionSegmenter(Estimator):
 
     def describe(self, photo: Photo) -> tuple[Array, Array, Graph]:
         """The photo at the working size, its superpixels, and their graph."""
-        small, visible = _reduced(photo)
+        small, visible = _at_working_size(photo)
         lab = to_space(small.reshape(-1, 3), "lab").reshape(small.shape)
-        area = visible.size / WORKING_PIXELS
-        patches = superpixels(lab, visible, max(2, round(_SPACING * area**0.5)), _COMPACTNESS)
+        patches = superpixels(lab, visible, _SPACING, _COMPACTNESS)
         clusterer = None if self.clusterer is None else self._new_part("clusterer")
-        graph = build_graph(lab, patches, clusterer)
-        # A small photo counts as if it were of the working size.
-        return (
-            small,
-            patches,
-            graph._replace(nodes=graph.nodes / area, borders=graph.borders / area**0.5),
-        )
+        return small, patches, build_graph(lab, patches, clusterer)
 
 
-def _reduced(photo: Photo) -> tuple[Array, Array]:
+def _at_working_size(photo: Photo) -> tuple[Array, Array]:
     """The photo at the working size, with hidden pixels in its mean colour, and its mask."""
     height, width = photo.rgb.shape[:2]
-    side = max(1, round(max(height, width) * (WORKING_PIXELS / (height * width)) ** 0.5))
-    if photo.visible is None:
-        small = load_picture(photo.rgb, side).rgb
-        return small, np.ones(small.shape[:2], bool)
-    rgba = np.dstack([photo.rgb, photo.visible * np.uint8(255)])
-    picture = load_picture(rgba, side, flatten=False)
-    small, opacity = picture.rgb.copy(), np.asarray(picture.alpha)
+    scale = (WORKING_PIXELS / (height * width)) ** 0.5
+    pixels = photo.rgb
+    if photo.visible is not None:
+        pixels = np.dstack([pixels, photo.visible * np.uint8(255)])
+    if scale > 1:  # repeating pixels keeps edges sharp
+        pixels = _resampled(pixels, (round(height * scale), round(width * scale)))
+    picture = load_picture(pixels, round(max(height, width) * scale), flatten=False)
+    if picture.alpha is None:
+        return picture.rgb, np.ones(picture.pixels.shape[:2], bool)
+    small, opacity = picture.rgb.copy(), picture.alpha
     visible = opacity >= opacity.max() / 2
     small[~visible] = small[visible].mean(axis=0)
     return small, visible
+
+
+def _resampled(image: Array, shape: tuple[int, ...]) -> Array:
+    return cv2.resize(image, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)

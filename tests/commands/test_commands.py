@@ -59,7 +59,7 @@ def test_train_from_a_table_with_a_reused_vocabulary(cli, textures, train, tmp_p
     np.testing.assert_array_equal(
         fitted.vectorizer_.encoder_.words_, bovw.load(words).encoder_.words_
     )
-    assert (fitted.vectorizer_.encoder_.norm, fitted.vectorizer_.extractor_.step) == ("l2", 4)
+    assert (fitted.vectorizer_.encoder_.norm, fitted.vectorizer_.extractors_[0].step) == ("l2", 4)
     assert fitted.classes_.tolist() == ["br", "ga", "gr", "re"]
     assert "pca" in cli("info", model).out
     assert "another extractor" in cli(*arguments, "--set", "extractor=sift").error()
@@ -94,9 +94,9 @@ def test_predict_ranks_classes_and_admits_a_blank(cli, model_file, held_out, tmp
 
 def test_unreadable_files_are_named_counted_and_change_nothing(cli, textures, tmp_path):
     clean, model = tmp_path / "clean.bovw", tmp_path / "a.bovw"
-    cli("train", textures, "-o", clean, "-k", 32)
+    cli("train", textures, "-o", clean, "-k", 32, "--folds", 0)
     (textures / "grass/00 cut.jpg").write_bytes((textures / "grass/00.jpg").read_bytes()[:900])
-    result = cli("train", textures, "-o", model, "-k", 32, "--quiet")
+    result = cli("train", textures, "-o", model, "-k", 32, "--folds", 0, "--quiet")
     assert result.err.count("00 cut.jpg") == 1
     assert "skipped 1 unreadable" in result.err.splitlines()[-1]
     assert model.read_bytes() == clean.read_bytes()

@@ -14,7 +14,7 @@ from bovw.tasks.launch import prepare
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
-PAGES = ["words", "colors", "regions"]
+PAGES = ["words", "textures", "predictions", "colors", "regions"]
 
 # The page is put in a frame, because a headless window cannot be as narrow as a phone.
 PROBE = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></iframe><pre></pre>
