@@ -1,5 +1,6 @@
 """The base of every estimator: scikit-learn's contract, with checked settings and nested parts."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any, Self, TypeVar, dataclass_transform
 
@@ -62,10 +63,16 @@ class Estimator(BaseEstimator):
         """As another's setting, an estimator need only be of the right class."""
         return core_schema.is_instance_schema(cls)
 
+    def __sklearn_clone__(self) -> Self:
+        """A clone whose parts are copied as ``fit`` would copy them."""
+        parts = {name: _copied(getattr(self, name)) for name in self.default_parts()}
+        bare = copy.copy(self).set_params(**dict.fromkeys(parts))
+        return BaseEstimator.__sklearn_clone__(bare).set_params(**parts)
+
     def _new_part(self, name: str) -> Any:
         """An unfitted copy of a part, under this estimator's seed and thread count."""
         given = getattr(self, name)
-        part = self.default_parts()[name] if given is None else clone(given, safe=False)
+        part = self.default_parts()[name] if given is None else _copied(given)
         for each in as_tuple(part):
             for key in each.get_params() if isinstance(each, BaseEstimator) else ():
                 setting = key.rpartition("__")[2]
@@ -77,6 +84,13 @@ class Estimator(BaseEstimator):
 def as_tuple(parts: Any) -> tuple[Any, ...]:
     """A setting that is one part or a list of them, as a tuple."""
     return tuple(parts) if isinstance(parts, list | tuple) else (parts,)
+
+
+def _copied(part: Any) -> Any:
+    """An estimator's clone. A user's plain object may hold what cannot be copied, and is shared."""
+    if isinstance(part, list | tuple):
+        return type(part)(map(_copied, part))
+    return clone(part) if hasattr(part, "get_params") else part
 
 
 def generator(random_state: Seed) -> np.random.Generator:

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -38,7 +39,8 @@ def main(data: Path) -> None:
         return np.hstack([(rows[:, :128] - pca.mean_) @ pca.components_.T, rows[:, 128:]])
 
     mixture = GaussianMixture(64, covariance_type="diag", max_iter=20, random_state=0)
-    mixture.fit(reduced(sample))
+    with warnings.catch_warnings(action="ignore"):  # that 20 iterations do not converge
+        mixture.fit(reduced(sample))
     parameters = mixture.weights_, mixture.means_, mixture.covariances_
 
     def encode(path: Path) -> Array:

@@ -14,11 +14,11 @@ from bovw.schema import Array
 _METHODS = {
     "test": "Scored on {images:,} test images.",
     "holdout": (
-        "Scored on {images:,} images, a fifth of each class, that were held out of both the "
-        "vocabulary and the classifier. The saved classifier was then trained on all the images."
+        "Scored on {images:,} images, a fifth of each class, that were held out of {parts}. "
+        "The saved classifier was then trained on all the images."
     ),
     "cross-validation": (
-        "Scored by {folds}-fold cross-validation, with everything refitted in each fold. "
+        "Scored by {folds}-fold cross-validation, refitting {parts} in each fold. "
         "The saved model was then trained on all the images."
     ),
 }
@@ -29,6 +29,7 @@ class Assessment:
     """The scores of each fold, or of one test, on these labelled images.
 
     Attributes:
+        reuses_words: Whether the vocabulary came from elsewhere, and so from unknown images.
         seen: The positions of the test images whose very files were also trained on.
     """
 
@@ -36,6 +37,7 @@ class Assessment:
     folds: list[Scores]
     images: ImageSet
     labels: Array
+    reuses_words: bool
     seen: list[int] = field(default_factory=list)
 
     @classmethod
@@ -44,7 +46,7 @@ class Assessment:
         kept = np.array(images.kept)
         scores = Scores.of(labels, kept, model.classes_, probabilities * ~is_blank[:, None])
         seen = kept[np.isin(images.fingerprints()[kept], model.fingerprints_)]
-        return cls("test", [scores], images, labels, seen.tolist())
+        return cls("test", [scores], images, labels, model.reuses_words, seen.tolist())
 
     @cached_property
     def scores(self) -> Scores:
@@ -66,7 +68,13 @@ class Assessment:
 
     def notes(self) -> list[str]:
         """What a reader must know to trust the figures."""
-        notes = [_METHODS[self.method].format(images=len(self.scores.truth), folds=len(self.folds))]
+        parts = "the classifier" if self.reuses_words else "the vocabulary and the classifier"
+        counts = {"images": len(self.scores.truth), "folds": len(self.folds)}
+        notes = [_METHODS[self.method].format(parts=parts, **counts)]
+        if self.reuses_words:
+            notes.append("The vocabulary was reused: if it saw these images, the score flatters.")
+        if unscored := np.count_nonzero(self.scores.support == 0):
+            notes.append(f"Classes with no image to score, left out of the mean: {unscored:,}.")
         if self.method == "cross-validation":
             notes.append(
                 f"The folds' mean class accuracies have a standard deviation of {self.spread:.1%}."

@@ -8,7 +8,7 @@ from scipy import linalg, optimize, special
 from bovw.classify.kernels import compare
 from bovw.schema import Array
 
-_MOST_ROWS = 2000
+_ROWS_A_BLOCK, _MOST_ROWS = 500, 2000
 _RIDGE = 0.05
 _SHARPNESS = 10.0  # turns ridge regression's scores, from 0 to 1, into logits
 _PRIOR = 1.0  # on the logarithms of the weights, against the summed loss of the rows
@@ -26,7 +26,7 @@ def weigh_blocks(
 
     Ridge regression stands in for the SVM, because its leave-one-out scores have a closed form.
     """
-    rows = np.sort(rng.permutation(len(vectors))[:_MOST_ROWS])
+    rows = np.sort(rng.permutation(len(vectors))[: min(_ROWS_A_BLOCK * len(lengths), _MOST_ROWS)])
     grams, ends = [], np.cumsum(lengths)
     for start, end in zip(ends - lengths, ends, strict=True):
         block = vectors[:, start:end] if len(rows) == len(vectors) else vectors[rows, start:end]

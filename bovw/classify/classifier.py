@@ -17,7 +17,7 @@ from bovw.classify.svm import SVM
 from bovw.encode.histogram import Histogram
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.errors import BovwError, require
-from bovw.estimator import Estimator, estimator, learned
+from bovw.estimator import Estimator, as_tuple, estimator, learned
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array, Jobs, Seed
@@ -67,6 +67,15 @@ class ImageClassifier(ClassifierMixin, Estimator):
     def classes_(self) -> Array:
         return self.classifier_.classes_
 
+    @property
+    def reuses_words(self) -> bool:
+        """Whether any vocabulary is given, rather than learned by ``fit``."""
+        if isinstance(self.vectorizer, FrozenEstimator):
+            return True
+        return any(
+            encoder.vocabulary is not None for encoder in self.new_vectorizer().new_encoders()
+        )
+
     def fit(self, X: Any, y: ArrayLike) -> Self:
         """Learn the vocabulary and the classes from a list of images and their labels."""
         self.check_settings()
@@ -74,8 +83,6 @@ class ImageClassifier(ClassifierMixin, Estimator):
         require(labels.shape == (len(images),), f"{len(images)} images need as many labels")
         classes = np.unique(labels)
         require(len(classes) > 1, f"every image is of class '{classes[0]}'; two or more are needed")
-        if isinstance(self.classifier, Estimator):
-            self.classifier.check_settings()  # now, not after the long part
         if isinstance(self.vectorizer, FrozenEstimator):
             vectorizer = self.vectorizer.estimator
             return self.fit_encoded(vectorizer, vectorizer.transform(images), images, labels)
@@ -154,6 +161,21 @@ class ImageClassifier(ClassifierMixin, Estimator):
             answers.append(getattr(self.classifier_, method)(vectors))
             is_blank.append(~vectors.any(axis=1))
         return np.concatenate(answers), np.concatenate(is_blank)
+
+    def check_settings(self) -> None:
+        """Check the classifier too: now, not after the images have been encoded."""
+        super().check_settings()
+        if isinstance(self.classifier, SVM):
+            self.classifier.check_settings()
+            encoders = as_tuple(getattr(self.vectorizer, "encoder", None) or ())
+            kernel, is_counts = (
+                self.classifier.kernel,
+                all(isinstance(e, Histogram) for e in encoders),
+            )
+            require(
+                is_counts or kernel == "linear",
+                f"the {kernel} kernel is for histograms; use 'linear'",
+            )
 
     def check_learned(self) -> None:
         fits = self.classifier_.n_features_in_ == self.vectorizer_.n_dimensions

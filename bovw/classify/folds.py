@@ -8,14 +8,29 @@ from bovw.schema import Array
 def deal_folds(
     labels: Array, n_folds: int, rng: np.random.Generator, groups: Array | None = None
 ) -> list[Array]:
-    """Masks that deal each class out evenly, keeping the rows of a group together.
+    """Masks that deal each class out evenly. A fold that would be empty is left out."""
+    places, _, can_leave = _shuffled(labels, rng, groups)
+    folds = (can_leave & (places % n_folds == fold) for fold in range(n_folds))
+    return [fold for fold in folds if fold.any()]
 
-    A class's only group is never held out, and a fold that would be empty is left out.
+
+def hold_out(labels: Array, rng: np.random.Generator, groups: Array) -> list[Array]:
+    """One mask of a fifth of each class, rounded up; or none, if no class can spare a group."""
+    _, ranks, can_leave = _shuffled(labels, rng, groups)
+    return [can_leave & (ranks % 5 == 0)] if can_leave.any() else []
+
+
+def _shuffled(
+    labels: Array, rng: np.random.Generator, groups: Array | None
+) -> tuple[Array, Array, Array]:
+    """Shuffle the groups within each class, and give each row its group's place.
+
+    The places count through all the classes, and again within each. The third array says whether
+    the row can be held out: a class's only group cannot.
     """
     members = np.arange(len(labels)) if groups is None else groups
     _, firsts, group_of = np.unique(members, return_index=True, return_inverse=True)
     targets = np.unique(labels, return_inverse=True)[1][firsts]
-    dealt = np.empty(len(targets), int)
-    dealt[np.lexsort((rng.random(len(targets)), targets))] = np.arange(len(targets)) % n_folds
-    dealt[np.bincount(targets)[targets] == 1] = -1
-    return [dealt[group_of] == fold for fold in np.unique(dealt[dealt >= 0])]
+    places, sizes = np.lexsort((rng.random(len(targets)), targets)).argsort(), np.bincount(targets)
+    ranks = places - (np.cumsum(sizes) - sizes)[targets]
+    return places[group_of], ranks[group_of], (sizes[targets] > 1)[group_of]

@@ -30,9 +30,12 @@ class Gaussians:
         origin = np.average(means, axis=0, weights=weights)
         offsets = means - origin
         squares = (offsets**2 / variances).sum(axis=1)
-        rough = dtype if squares.max() < _FLOAT32_LIMIT else np.float64
+        is_tame = (
+            squares.max() < _FLOAT32_LIMIT and 1e-20 < variances.min() <= variances.max() < 1e20
+        )
+        rough = np.float32 if is_tame else np.float64
         terms = [offsets / variances, -0.5 / variances, (self._heights - 0.5 * squares)[:, None]]
-        self._origin: Array = origin.astype(rough)
+        self._origin: Array = origin.astype(np.result_type(dtype, rough))
         self._filter: Array = np.hstack(terms).T.astype(rough, order="C")
 
     def moments(

@@ -17,7 +17,7 @@ from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, NonNegative, Positive, Seed
 
 _TASK_ROWS = 1 << 13  # few enough for sums in float32
-_NEGLIGIBLE = {np.float32: 1e-5, np.float64: 1e-12}
+_NEGLIGIBLE = {np.float32: 1e-5, np.float64: 1e-7}
 _START_TOLERANCE = 5e-3
 
 

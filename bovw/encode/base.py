@@ -163,15 +163,12 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.n_sampled_, self.projection_ = len(sample), None
         fits = self.takes_bits or sample.metric != "hamming"
         require(fits, f"{type(self).__name__} cannot encode binary descriptors; use histograms")
-        self._require_enough(len(sample), "descriptors")
+        problem = f"cannot make {self.n_words:,} words from {len(sample):,} descriptors"
+        require(len(sample) >= self.n_words, f"{problem}; ask for fewer words or add images")
         if sample.metric != "hamming" and (self.pca or self.position):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
         with parallel.serial_blas():
             return self.points(sample)
-
-    def _require_enough(self, count: int, what: str) -> None:
-        problem = f"cannot make {self.n_words:,} words from {count:,} {what}"
-        require(count >= self.n_words, f"{problem}; ask for fewer words or add images")
 
     def _adopt(self, other: "Encoder") -> None:
         """Take over another encoder's words, and all that they rest on."""

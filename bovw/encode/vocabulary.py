@@ -38,5 +38,7 @@ class WordEncoder(Encoder):
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
             labels = clusterer.fit_predict(points)
         require(hasattr(clusterer, "cluster_centers_"), f"{name} has no centres to serve as words")
-        self._require_enough(len(np.unique(labels)), "distinct descriptors")
+        if (used := len(np.unique(labels))) < self.n_words:
+            message = f"only {used:,} of {self.n_words:,} words are used: the descriptors repeat"
+            warnings.warn(message, BovwWarning, stacklevel=2)
         self.words_ = clusterer.cluster_centers_

@@ -33,6 +33,10 @@ class DenseColor(GridExtractor):
     def _fill(
         self, image: Array, size: int, ys: Axis, xs: Axis, is_kept: Array, out: Array
     ) -> None:
+        first = image[0, 0]
+        if np.abs(first[1:]).max() < 0.1 and (image == first).all():  # blank, and of no colour
+            is_kept[:] = False
+            return
         means, squares = (
             cv2.blur(plane, (size | 1, size | 1)).take(ys.cells, axis=0).take(xs.cells, axis=1)
             for plane in (image, image * image)

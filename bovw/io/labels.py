@@ -1,5 +1,6 @@
 """Images with their classes, from sub-folders or from a table."""
 
+import os
 import unicodedata
 import warnings
 from collections import Counter, defaultdict
@@ -60,7 +61,15 @@ class _ImageNames:
         for base in self._bases:
             if path := self._by_place.get(base / name):
                 return [path]
-        return self._by_ending.get(_composed(name).casefold().lstrip("./"), [])
+        if found := self._by_ending.get(_composed(name).casefold().lstrip("./")):
+            return found
+        place = self._bases[1] / name  # perhaps through a link, or up and down again
+        path = (
+            self._by_place.get(Path(os.path.realpath(place.parent), place.name))
+            if "\0" not in name
+            else None
+        )
+        return [path] if path else []
 
 
 def _from_table(table: Path, names: _ImageNames) -> dict[Path, str]:

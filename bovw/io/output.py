@@ -39,7 +39,8 @@ def _check_writable(path: Path, kind: FileKind) -> None:
     if path.exists():
         is_ours = path.is_file() and (not path.stat().st_size or kind.describes(path))
         require(is_ours, f"{path} exists and is not a bovw {kind.name}; choose another name")
-    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    parents = path.resolve().parents
+    folder = next((parent for parent in parents if parent.exists()), parents[-1])
     require(folder.is_dir(), f"cannot write {path}: {folder} is not a folder")
     require(os.access(folder, os.W_OK), f"cannot write {path}: {folder} is read-only")
 

@@ -14,14 +14,13 @@ from bovw import store
 from bovw.config import settings
 from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, require
-from bovw.io.images import load_picture
 from bovw.io.naming import distinct_stems, name_inputs
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.pictures import PICTURE_FILE, write_picture
 from bovw.io.tables import write_rows
 from bovw.report.page import MAX_PHOTOS_SHOWN, REPORT_FILE
 from bovw.report.segmentation import preview, write_segmentation_report
-from bovw.schema import Count, complaint, interpreted
+from bovw.schema import Array, Count, complaint, interpreted
 from bovw.segment import render
 from bovw.segment.base import Photo, Segmentation
 from bovw.segment.colors import ColorSegmenter
@@ -51,7 +50,7 @@ class Segment(LearningTask):
         segmenter: What divides the photos; ``colors`` by default.
         shared: Fit one palette to all the photos, and save it as ``palette.bovw``.
         palette: A saved palette to apply.
-        mask: An image of the photos' size, dark where pixels are left out.
+        mask: An image of the photos' size, dark or transparent where pixels are left out.
         masks: Write a mask for each label.
         report: An HTML page to write.
     """
@@ -83,7 +82,7 @@ class Segment(LearningTask):
             *((self._file(stem, view), PICTURE_FILE) for stem in stems.values() for view in _VIEWS),
         )
         images = self.image_set(list(stems))
-        mask = None if self.mask is None else load_picture(self.mask).rgb.max(axis=2) >= 128
+        mask = None if self.mask is None else _read_mask(self.mask)
         if self.shared:
             store.save(segmenter.fit(images, mask=mask), palette_file)
 
@@ -173,6 +172,15 @@ class Segment(LearningTask):
             if PICTURE_FILE.describes(stale):
                 stale.unlink()
             label += 1
+
+
+def _read_mask(path: Path) -> Array:
+    """The pixels that count: the opaque ones of a cut-out, or else the brighter ones."""
+    photo = Photo.of(path)
+    brightness = photo.rgb.max(axis=2)
+    mask = brightness > brightness.max() // 2 if photo.visible is None else photo.visible
+    require(mask.any() and not mask.all(), f"{path} is no mask: it needs dark and bright pixels")
+    return mask
 
 
 def _listed(result: Segmentation) -> list[dict[str, Any]]:

@@ -12,14 +12,14 @@ from sklearn.frozen import FrozenEstimator
 from bovw import catalog, store
 from bovw.classify.assessment import Assessment
 from bovw.classify.classifier import ImageClassifier
-from bovw.classify.folds import deal_folds
+from bovw.classify.folds import deal_folds, hold_out
 from bovw.classify.sweep import Sweep
 from bovw.classify.validation import Workbench
 from bovw.config import settings
 from bovw.config.build import as_path
 from bovw.config.settings import Settings
 from bovw.errors import require
-from bovw.estimator import generator
+from bovw.estimator import as_tuple, generator
 from bovw.io.labels import list_labeled_images
 from bovw.io.output import check_outputs
 from bovw.report.classification import write_classification_report
@@ -30,7 +30,6 @@ from bovw.tasks.evaluate import assessment_text, match_classes
 from bovw.tasks.models import load_vectorizer
 from bovw.tasks.vocab import VectorizerTask
 
-_HOLDOUT_PARTS = 5
 _SWEEP_NOTES = {
     True: "The best was chosen on held-out training images, without the test images.",
     False: "The best of several scores flatters a little; give --test for an untouched one.",
@@ -66,7 +65,7 @@ class Train(VectorizerTask):
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:
-        """A vocabulary brings its words, its extractor, and whatever was set on its encoder."""
+        """A vocabulary brings its words, its extractor, and its encoder's non-default settings."""
         if "vocabulary" not in given or (path := as_path(given["vocabulary"])) is None:
             return {}
         saved = load_vectorizer(path, None)
@@ -88,10 +87,16 @@ class Train(VectorizerTask):
                 == settings.plain(implied[key].value),
                 f"{given[key].where}: {path} was made with another {key}; leave this out",
             )
+        if preset := given.get("preset"):
+            offered = as_tuple(settings.plain(settings.from_preset(preset)["encoder"].value))
+            is_alike = [each["type"] for each in offered] == [each["type"] for each in encoders]
+            require(is_alike, f"{preset.where}: {path} holds no words for preset '{preset.value}'")
         return implied
 
     def model(self) -> ImageClassifier:
-        return ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
+        model = ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
+        model.check_settings()
+        return model
 
     def run(self) -> Outcome:
         if self.variants and not self.report:
@@ -111,7 +116,7 @@ class Train(VectorizerTask):
         bench, folds = self._workbench(paths, np.array(names))
         method: Any = "cross-validation" if self.folds else "holdout"
         assessments = [
-            Assessment(method, scores, bench.images, bench.labels)
+            Assessment(method, scores, bench.images, bench.labels, self.vocabulary is not None)
             for scores in (bench.compare(models, folds) if folds else [])
         ]
         sweep = (
@@ -120,7 +125,8 @@ class Train(VectorizerTask):
         best = sweep.best if sweep else 0
         is_unseen = folds[0] if folds and not self.folds else np.zeros(len(paths), bool)
         model = bench.finish(models[best], is_unseen)
-        store.save(model, self.output)
+        tested = Assessment.by_test(model, self.image_set(test_paths), truth) if self.test else None
+        store.save(model, self.output)  # only now, so that a bad test file costs no earlier model
 
         count, assessment = len(bench.images.kept), assessments[best] if assessments else None
         data: dict[str, Any] = {"model": self.output, "training_images": count}
@@ -130,11 +136,11 @@ class Train(VectorizerTask):
             text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(self.test)]]
         classes = counted(len(model.classes_), "class")
         text.append(f"Trained on {counted(count, 'image')} of {classes}. Saved {self.output}")
-        if self.test:
+        if tested:
             if assessment and self.folds:
                 data["cross_validation"] = assessment.summary()
                 text += assessment_text(assessment)[1:]
-            assessment = Assessment.by_test(model, self.image_set(test_paths), truth)
+            assessment = tested
         if assessment is None:
             return Outcome(data, [*text, "Not scored: no image was held out."])
         text += assessment_text(assessment)
@@ -148,7 +154,11 @@ class Train(VectorizerTask):
         images, folds = self.image_set(paths), []
         if self.folds or (self.folds is None and (self.variants or not self.test)):
             rng, copies = generator(self.seed), images.fingerprints()
-            folds = deal_folds(labels, self.folds or _HOLDOUT_PARTS, rng, copies)[: self.folds or 1]
+            folds = (
+                deal_folds(labels, self.folds, rng, copies)
+                if self.folds
+                else hold_out(labels, rng, copies)
+            )
         can_score = folds or (self.test and not self.variants)
         require(
             can_score or not (self.report or self.folds),

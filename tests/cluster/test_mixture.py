@@ -30,11 +30,11 @@ def test_an_iteration_is_the_plain_one(seed, n_components, columns):
     )
     shares = special.softmax(joint_logs(before, rows), axis=1) * weights[:, None]
     means = shares.T @ rows / shares.sum(axis=0)[:, None]
-    np.testing.assert_allclose(after.weights_, shares.sum(axis=0) / weights.sum(), atol=1e-8)
-    np.testing.assert_allclose(after.means_, means, atol=1e-8)
+    np.testing.assert_allclose(after.weights_, shares.sum(axis=0) / weights.sum(), atol=1e-5)
+    np.testing.assert_allclose(after.means_, means, atol=1e-5)
     variances = shares.T @ rows**2 / shares.sum(axis=0)[:, None] - means**2
-    np.testing.assert_allclose(after.covariances_, variances, atol=1e-8)
-    assert (np.diff(after.lower_bounds_) > -1e-9).all()
+    np.testing.assert_allclose(after.covariances_, variances, atol=1e-5)
+    assert (np.diff(after.lower_bounds_) > -1e-6).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -78,3 +78,38 @@ def test_a_sweep_gives_a_table_a_plot_and_the_best_model(cli, textures, tmp_path
     assert "accuracy of each setting" in (tmp_path / "a.html").read_text("utf-8")
     job.write_text(job.read_text().replace("n_words", "n_word"))
     assert "line 7: there is no setting 'n_word'" in cli("run", job).error()
+
+
+def test_the_holdout_scores_every_class_however_small(cli, textures, tmp_path):
+    for path in (textures / "train").glob("*/*"):
+        if path.stem > "02":
+            path.unlink()
+    figures = cli("train", textures / "train", "-o", tmp_path / "a.bovw", *SMALL).json()
+    assert [each["images"] for each in figures["classes"].values()] == [1] * 5
+
+
+def test_a_reused_vocabulary_is_owned_up_to(cli, textures, model_file, tmp_path):
+    arguments = "train", textures / "train", "-o", tmp_path / "a.bovw", "--vocabulary", model_file
+    said = cli(*arguments).out
+    assert "held out of the classifier." in said
+    assert "The vocabulary was reused" in said
+    assert "no words for preset 'fisher'" in cli(*arguments, "-c", "fisher").error()
+
+
+def test_a_failed_run_keeps_the_earlier_model(cli, textures, model_file):
+    before, arguments = model_file.read_bytes(), ("train", textures / "train", "-o", model_file)
+    (textures / "test/grass/00.jpg").write_bytes(b"")
+    assert "00.jpg" in cli(*arguments, "--test", textures / "test", "--strict", *SMALL).error()
+    assert (
+        "for histograms" in cli(*arguments, "-c", "vlad", "--set", "classifier.kernel=chi2").error()
+    )
+    assert model_file.read_bytes() == before
+
+
+def test_a_report_of_nothing_but_blank_images(cli, model_file, tmp_path):
+    (tmp_path / "blank/grass").mkdir(parents=True)
+    Image.new("L", (50, 50)).save(tmp_path / "blank/grass/a.png")
+    result = cli(
+        "evaluate", model_file, tmp_path / "blank", "--report", tmp_path / "a.html", "--json"
+    )
+    assert result.json()["accuracy"] == 0

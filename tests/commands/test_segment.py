@@ -91,9 +91,13 @@ def test_regions_by_number_and_by_scale(cli, data, tmp_path):
         assert np.asarray(labels).max() > 255
 
 
-def test_a_mask_and_a_wholly_hidden_photo(cli, tmp_path):
+@pytest.mark.parametrize(
+    "bands",
+    [((255,) * 4, (0, 0, 0, 255)), ((1, 1, 1, 255), (0, 0, 0, 255)), (BLUE, (255, 255, 255, 0))],
+)
+def test_a_mask_and_a_wholly_hidden_photo(cli, tmp_path, bands):
     photos = paint(tmp_path / "a.png", RED, BLUE), paint(tmp_path / "b.png", (0, 0, 0, 0), BLUE)
-    mask = paint(tmp_path / "mask.png", (255,) * 4, (0, 0, 0, 255))
+    mask = paint(tmp_path / "mask.png", *bands)
     result = cli("segment", *photos, "-o", tmp_path / "out", "--mask", mask, "--json")
     assert [[color["hex"] for color in each["colors"]] for each in result.json()] == [
         ["#ff0000"],

@@ -85,6 +85,8 @@ def test_colour_descriptors_see_what_grey_cannot():
     )
     describe = DenseColor().extract
     assert np.abs(describe(red).descriptors.astype(int) - describe(green).descriptors).max() > 100
+    assert not len(describe(grey))
+    grey[9, 9] = 0
     np.testing.assert_array_equal(describe(grey).descriptors, describe(grey[..., 0]).descriptors)
 
 

@@ -7,7 +7,7 @@ from sklearn import cluster
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
 
-from bovw import BovwError, Features, Histogram
+from bovw import BovwError, BovwWarning, Features, Histogram
 from bovw.cluster import MiniBatchKMeans
 from bovw.encode.corpus import Corpus
 
@@ -109,7 +109,7 @@ def test_a_vocabulary_is_reused_as_it_is(bags):
 def test_too_few_descriptors_are_refused(bags):
     with pytest.raises(BovwError, match="cannot make 30 words from 5 descriptors"):
         Histogram(30).fit([bags[0][:5]])
-    with pytest.raises(BovwError, match="from 5 distinct descriptors"):
+    with pytest.warns(BovwWarning, match="only 5 of 30 words are used"):
         Histogram(30).fit([bags[0][:5]] * 9)
     with pytest.raises(BovwError, match=r"image 1: .* length 3"):
         Histogram(3).fit([bags[0], bags[1][:, :3]])

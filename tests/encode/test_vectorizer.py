@@ -1,7 +1,9 @@
+import cv2
 import joblib
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
@@ -87,3 +89,9 @@ def test_grid_search_reaches_a_part_left_to_its_default(train):
         *train
     )
     assert search.best_params_ == {"imagevectorizer__encoder__n_words": 32}
+
+
+def test_an_extractor_may_hold_what_cannot_be_copied(photos):
+    extractor = ColourPatches()
+    extractor.detector = cv2.SIFT.create()
+    assert clone(ImageVectorizer(extractor, Histogram(8))).fit_transform(photos).shape == (7, 8)

@@ -88,3 +88,11 @@ def test_a_class_is_one_whatever_its_case(tmp_path):
     make(tmp_path, *(f"{number}.jpg" for number in range(5)))
     (tmp_path / "labels.csv").write_text("0.jpg,CAT\n1.jpg,cat\n2.jpg,cat\n3.jpg,a\n4.jpg,A\n")
     assert list_labeled_images(tmp_path, tmp_path / "labels.csv")[1] == [*["cat"] * 3, "a", "A"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="links need privileges")
+def test_a_table_may_name_images_through_a_link(tmp_path):
+    make(tmp_path, "disk/photos/a.jpg")
+    (tmp_path / "images").symlink_to(tmp_path / "disk/photos")
+    (tmp_path / "labels.csv").write_text("images/a.jpg,cat")
+    assert labelled(tmp_path / "images", tmp_path / "labels.csv") == {"a.jpg": "cat"}
