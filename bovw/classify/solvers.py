@@ -17,7 +17,7 @@ from bovw.classify.kernels import compare
 from bovw.schema import Array
 
 _BLOCK = 1024
-_PRIMAL_ITERATIONS = 100
+_PRIMAL_ITERATIONS = 40
 
 
 class Machines(NamedTuple):
@@ -103,7 +103,7 @@ def primal_path(
         return loss, gradient.ravel()
 
     flat, path = np.zeros(shape).ravel(), []
-    options = {"maxiter": _PRIMAL_ITERATIONS, "ftol": 1e-4}
+    options = {"maxiter": _PRIMAL_ITERATIONS, "ftol": 1e-3, "maxcor": 5}
     with parallel.serial_blas():
         for strength in reversed(strengths):  # the softest problem is the easiest start
             flat = optimize.minimize(objective, flat, strength, "L-BFGS-B", True, options=options).x

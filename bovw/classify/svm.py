@@ -27,6 +27,7 @@ MAX_LINEAR_GRAM_ROWS = 8_000  # past this, a linear machine works on the vectors
 MAX_KERNEL_ROWS = 20_000
 
 _STRENGTHS = (64.0, 16.0, 4.0, 1.0, 0.25)
+_PRIMAL_STRENGTHS = (8.0, 1.0)  # fewer, because each costs many passes over the vectors
 _FEW_ROWS = 1000
 
 Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
@@ -106,7 +107,14 @@ class SVM(ClassifierMixin, Estimator):
             else:
                 vectors, origin = _near_origin(vectors) if self.kernel == "linear" else (vectors, 0)
                 path = partial(dual_path, self._gram(vectors, lengths), signs, n_jobs=self.n_jobs)
-            self.C_, calibration = self._tune(path, targets, weights, folds, advance)
+            self.C_, calibration = self._tune(
+                path,
+                _PRIMAL_STRENGTHS if is_primal else _STRENGTHS,
+                targets,
+                weights,
+                folds,
+                advance,
+            )
             coefficients, intercepts, _ = next(path(weights, [self.C_]))
             if self.kernel != "linear":
                 is_support = coefficients.any(axis=0)
@@ -170,7 +178,8 @@ class SVM(ClassifierMixin, Estimator):
             gram = np.zeros((len(vectors), len(vectors)))
             blocks = np.hsplit(vectors, np.cumsum(lengths)[:-1])
             for weight, block in zip(self.block_weights_, blocks, strict=True):
-                gram += weight * compare("linear", block, None, self.n_jobs)
+                products = compare("linear", block, None, self.n_jobs)
+                gram += np.multiply(products, weight, out=products)
             return gram
         values = compare(self.kernel, vectors, None, self.n_jobs)
         if self.kernel == "chi2":
@@ -183,13 +192,14 @@ class SVM(ClassifierMixin, Estimator):
     def _tune(
         self,
         path: Path,
+        candidates: Sequence[float],
         targets: Array,
         weights: Array,
         folds: list[Array],
         advance: progress.Advance,
     ) -> tuple[float, Calibration]:
         """The strength whose calibrated held-out probabilities are best, and that calibration."""
-        strengths = _STRENGTHS if isinstance(self.C, str) else (float(self.C),)
+        strengths = candidates if isinstance(self.C, str) else (float(self.C),)
         scores = np.zeros((len(strengths), len(targets), len(self.classes_)))
         is_held = np.zeros(len(targets), bool)
         for fold in folds:

@@ -27,7 +27,7 @@ def test_scores_are_scikit_learns(seed, n_classes):
     truth[:20] = 0
     scores = Scores.of(truth, np.arange(90), np.arange(n_classes), probabilities)
     figures, predicted = scores.summary(), probabilities.argmax(axis=1)
-    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, predicted)
+    precision, recall, *_ = metrics.precision_recall_fscore_support(truth, predicted, average=None)
     assert figures["confusion"] == metrics.confusion_matrix(truth, predicted).tolist()
     assert [each["precision"] for each in figures["classes"].values()] == pytest.approx(precision)
     assert figures["mean_class_accuracy"] == pytest.approx(recall.mean())
