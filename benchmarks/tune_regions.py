@@ -9,11 +9,11 @@ from pathlib import Path
 import cma
 import cv2
 import numpy as np
-from scipy import sparse
 
 import bovw
 from benchmarks import bsds
 from bovw import parallel
+from bovw.cluster.points import group_sums
 from bovw.schema import Array
 from bovw.segment import tree
 from bovw.segment._merge import N_EXPONENTS
@@ -34,8 +34,7 @@ class Case:
 
     def tables(self, grown: tree.Tree, level: float) -> list[Array]:
         regions = grown.cut(grown.joins_below(level))
-        members = sparse.csc_array((np.ones(len(regions)), regions, np.arange(len(regions) + 1)))
-        return np.hsplit(members @ self._table, self._splits)
+        return np.hsplit(group_sums(self._table, regions, regions.max() + 1), self._splits)
 
 
 def merit(cases: list[Case], trees: list[tree.Tree], level: float) -> float:

@@ -25,7 +25,6 @@ class _Swap(NamedTuple):
     split: int
     kept: int
     freed: int
-    saving: float
 
 
 def refine(assignment: Assignment, tol: float, rng: np.random.Generator, advance: Advance) -> bool:
@@ -41,7 +40,7 @@ def refine(assignment: Assignment, tol: float, rng: np.random.Generator, advance
         if not swaps:
             break
         trial = means.copy()
-        for split, kept, freed, _ in swaps:
+        for split, kept, freed in swaps:
             trial[kept] = np.average(means[[kept, freed]], axis=0, weights=masses[[kept, freed]])
             trial[[split, freed]] = halves[:, split]
         assignment.move_to(assignment.points.centres_at(trial))
@@ -105,6 +104,6 @@ def _pair_up(gains: Array, means: Array, masses: Array, tried: set[int]) -> list
         if split is None or cost >= gains[split] * (1 if swaps else _OPTIMISM):
             break
         if used.isdisjoint((kept, freed)) and split not in (kept, freed):
-            swaps.append(_Swap(split, kept, freed, gains[split] - cost))
+            swaps.append(_Swap(split, kept, freed))
             used.update((split, kept, freed))
     return swaps

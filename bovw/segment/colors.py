@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw import parallel
 from bovw.cluster import Codebook, KMeans
+from bovw.cluster.points import group_sums
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.features.color_spaces import ColorSpace, to_space
@@ -141,9 +142,8 @@ class ColorSegmenter(Estimator):
             self.centers_ = min(options, key=lambda centres: _price(centres, points, weights))
         else:
             self.centers_ = self._cluster(points, weights, most)
-        totals = np.zeros((len(self.centers_), 4), sums.dtype)
-        np.add.at(totals, Codebook(self.centers_).nearest(points)[0][:, 0], sums)
-        self._set_palette(totals)
+        labels = Codebook(self.centers_).nearest(points)[0][:, 0]
+        self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
     def _cluster(self, points: Array, weights: Array, count: int) -> Array:
         clusterer = self._new_part("clusterer").set_params(n_clusters=count)

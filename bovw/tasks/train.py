@@ -116,7 +116,7 @@ class Train(VectorizerTask):
         bench, folds = self._workbench(paths, np.array(names))
         method: Any = "cross-validation" if self.folds else "holdout"
         assessments = [
-            Assessment(method, scores, bench.images, bench.labels, self.vocabulary is not None)
+            Assessment(method, scores, bench.images, bench.labels, models[0].reuses_words)
             for scores in (bench.compare(models, folds) if folds else [])
         ]
         sweep = (
