@@ -1,7 +1,7 @@
 """The base of every estimator: scikit-learn's contract, with checked settings and nested parts."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import MISSING, dataclass, field
 from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
@@ -22,9 +22,12 @@ def keyword(default: Any) -> Any:
     return field(default=default, kw_only=True)
 
 
-def learned() -> Any:
-    """Declare an attribute that ``fit`` sets and that a model file stores."""
-    return field(init=False)
+def learned(absent: Any = MISSING) -> Any:
+    """Declare an attribute that ``fit`` sets and that a model file stores.
+
+    With ``absent``, a file may lack it, and it then has that value.
+    """
+    return field(init=False, default=absent)
 
 
 @dataclass_transform(eq_default=False)

@@ -25,6 +25,11 @@ def kernel(function: Function) -> Function:
     return numba.njit(function, fastmath=_ARITHMETIC, **_OPTIONS)
 
 
+def inlined(function: Function) -> Function:
+    """Compile a kernel's helper into each of its callers: passing arrays costs more than it."""
+    return numba.njit(function, fastmath=_ARITHMETIC, forceinline=True, error_model="numpy")
+
+
 def ordered_kernel(function: Function) -> Function:
     """Compile a kernel whose arithmetic must happen exactly as it is written."""
     return numba.njit(function, fastmath=False, **_OPTIONS)

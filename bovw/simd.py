@@ -47,6 +47,11 @@ def load(b: Any, array: Any, word: Any, what: Any) -> Any:
     return b.load(_address(b, array, word, what), align=4)
 
 
+def load_bytes(b: Any, array: Any, start: Any, count: int) -> Any:
+    pointer = b.bitcast(b.gep(array.data, [start]), ir.VectorType(I8, count).as_pointer())
+    return b.load(pointer, align=1)
+
+
 def store(b: Any, array: Any, word: Any, value: Any) -> None:
     b.store(value, _address(b, array, word, value.type), align=4)
 

@@ -102,7 +102,7 @@ def _flatten(value: Any, place: str, arrays: dict[str, Array]) -> Any:
     return {"type": name} | {
         key: _flatten(getattr(value, key), f"{place}.{key}", arrays)
         for key in stored
-        if hasattr(value, key) and key not in _UNSTORED
+        if key in vars(value) and key not in _UNSTORED
     }
 
 

@@ -23,7 +23,7 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from bovw.jit import cpu_has, kernel
+from bovw.jit import cpu_has, inlined, kernel
 from bovw.schema import Array
 from bovw.simd import (
     F32,
@@ -33,6 +33,7 @@ from bovw.simd import (
     I64,
     call,
     load,
+    load_bytes,
     multiply_add,
     shuffle,
     splat,
@@ -193,16 +194,54 @@ def _lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> An
 
 
 @intrinsic
-def _gap(_: Any, x: Any, c: Any) -> Any:
-    """One column's share of a squared distance: differing bits, or the squared difference."""
+def _add_gap(_: Any, total: Any, x: Any, c: Any) -> Any:
+    """Add one column's share of a squared distance: differing bits, or the squared difference."""
+    is_whole = c in types.integer_domain
+    result = types.int32 if is_whole else types.float64
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        total, x, centre = (
+            context.cast(b, value, kind, result)
+            for value, kind in zip(args, signature.args, strict=True)
+        )
         if c == types.uint32:
-            return b.zext(b.ctpop(b.xor(*args)), I64)
-        difference = b.fsub(context.cast(b, args[0], x, c), args[1])
-        return b.fmul(difference, difference)
+            return b.add(total, b.ctpop(b.xor(x, centre)))
+        add, subtract, multiply = (b.add, b.sub, b.mul) if is_whole else (b.fadd, b.fsub, b.fmul)
+        difference = subtract(x, centre)
+        return add(total, multiply(difference, difference))
 
-    return (types.int64 if c == types.uint32 else c)(x, c), emit
+    return result(total, x, c), emit
+
+
+@intrinsic
+def _head_start(_: Any, rows: Any, row: Any, centres: Any, centre: Any) -> Any:
+    """For bytes, the columns that whole vectors cover and their share of the squared distance.
+
+    Left to itself, LLVM widens bytes to 32 bits at once, which takes twice the instructions.
+    """
+    result, step = types.UniTuple(types.int32, 2), 32
+    ints, shorts = ir.VectorType(I32, 8), ir.VectorType(I16, 16)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
+        if signature.args[2].dtype != types.uint8:
+            return context.make_tuple(b, result, [I32(0), I32(0)])
+        rows, row, centres, centre = unpack(context, b, signature, args)
+        columns, total = b.extract_value(rows.shape, 1), cgutils.alloca_once_value(b, ints(None))
+        covered = b.and_(columns, I64(-step))
+        with cgutils.for_range_slice(b, I64(0), covered, I64(step)) as (column, _):
+            x, c = (
+                load_bytes(b, array, b.add(b.mul(i, columns), column), step)
+                for array, i in ((rows, row), (centres, centre))
+            )
+            high, low = (call(b, f"llvm.{end}.v32i8", x.type, x, c) for end in ("umax", "umin"))
+            pairs = b.bitcast(b.sub(high, low), shorts)
+            for half in (b.and_(pairs, shorts([255] * 16)), b.lshr(pairs, shorts([8] * 16))):
+                gaps = b.bitcast(half, ints)
+                b.store(accumulate(b, "int16", b.load(total), gaps, gaps), total)
+        summed = call(b, "llvm.vector.reduce.add.v8i32", I32, b.load(total))
+        return context.make_tuple(b, result, [b.trunc(covered, I32), summed])
+
+    return result(rows, row, centres, centre), emit
 
 
 @register_jitable
@@ -215,12 +254,54 @@ def _higher(a: float, b: float) -> float:
     return a if a > b else b
 
 
-@kernel
-def _distance(rows: Array, row: Index, centres: Array, centre: int) -> float:
-    total = 0
-    for column in range(rows.shape[1]):
-        total += _gap(rows[row, column], centres[centre, column])
+@inlined
+def _distance(rows: Array, row: Index, centres: Array, centre: Index) -> float:
+    covered, total = _head_start(rows, row, centres, centre)
+    for column in range(np.uint64(covered), np.uint64(rows.shape[1])):
+        total = _add_gap(total, rows[row, column], centres[centre, column])
     return float(total)
+
+
+@inlined
+def _rank(labels: Array, distances: Array, row: Index, centre: Index, distance: float) -> None:
+    """Put a centre in its place among a row's nearest, if it has one. Ties go to the lowest."""
+    rank = last = labels.shape[1] - 1
+    while rank >= 0 and (distance, centre) < (distances[row, rank], labels[row, rank]):
+        if rank < last:
+            labels[row, rank + 1] = labels[row, rank]
+            distances[row, rank + 1] = distances[row, rank]
+        labels[row, rank], distances[row, rank] = centre, distance
+        rank -= 1
+
+
+@kernel
+def descend(
+    rows: Array, centres: Array, starts: Array, children: Array, labels: Array, distances: Array
+) -> None:
+    """Fill ``labels`` and ``distances`` by a beam search of a `tree.Tree`, as wide as they are."""
+    n_leaves, width = len(centres) - (len(starts) - 1), labels.shape[1]
+    beam, gaps = np.empty(width, np.int32), np.empty(width)
+    for row in range(len(rows)):
+        for rank in range(width):
+            labels[row, rank], distances[row, rank] = len(centres), np.inf
+        labels[row, 0], n_branches = n_leaves, 1
+        while n_branches:
+            for rank in range(width):
+                beam[rank], gaps[rank] = labels[row, rank], distances[row, rank]
+                labels[row, rank], distances[row, rank] = len(centres), np.inf
+            for rank in range(width):
+                node = beam[rank]
+                if node < n_leaves:
+                    _rank(labels, distances, row, node, gaps[rank])
+                elif node < len(centres):
+                    for entry in range(starts[node - n_leaves], starts[node - n_leaves + 1]):
+                        child = children[np.uint64(entry)]
+                        distance = _distance(rows, row, centres, np.uint32(child))
+                        if distance <= distances[row, width - 1]:
+                            _rank(labels, distances, row, child, distance)
+            n_branches = 0
+            for rank in range(width):
+                n_branches += n_leaves <= labels[row, rank] < len(centres)
 
 
 @kernel
@@ -323,7 +404,6 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
     words, scores, limits, chosen = scratch.words, scratch.scores, scratch.limits, scratch.chosen
     centres, order = packed.centres, packed.order
     n_panels, block, width = scores.shape
-    last = labels.shape[1] - 1
     for panel in range(n_panels):
         _flag(scratch.minima[panel], limits, np.float32(0), scratch.flags)
         for i in range(_choose(scratch.flags, chosen)):
@@ -332,15 +412,8 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
             while flags:
                 centre = order[panel * width + trailing_zeros(flags)]
                 flags &= flags - 1
-                if centre == labels[row, 0]:
-                    continue
-                distance, rank = _distance(rows, row, centres, centre), last
-                while rank >= 0 and (distance, centre) < (distances[row, rank], labels[row, rank]):
-                    if rank < last:
-                        labels[row, rank + 1] = labels[row, rank]
-                        distances[row, rank + 1] = distances[row, rank]
-                    labels[row, rank], distances[row, rank] = centre, distance
-                    rank -= 1
+                if centre != labels[row, 0]:
+                    _rank(labels, distances, row, centre, _distance(rows, row, centres, centre))
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Every row's nearest centre and every cluster's sum, kept up to date as the centres move."""
 
+from typing import Self
+
 import numpy as np
 
 from bovw import parallel
@@ -10,6 +12,7 @@ from bovw.schema import Array
 
 _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28
+_ROWS_WORTH_ORDERING = 32  # a centre; with fewer, grouping costs more than it saves
 _PARALLEL_SUM = 1 << 19  # elements from which summing is worth a second thread
 
 
@@ -19,6 +22,12 @@ class Tally:
     def __init__(self, n_clusters: int, n_coordinates: int) -> None:
         self._sums = np.zeros((n_clusters, 2, n_coordinates + 1))
         self.members = np.zeros(n_clusters, np.int64)
+
+    @classmethod
+    def of(cls, points: Points, labels: Array, n_clusters: int) -> Self:
+        tally = cls(n_clusters, points.n_coordinates)
+        tally.transfer(points, np.full_like(labels, -1), labels)
+        return tally
 
     @property
     def masses(self) -> Array:
@@ -60,7 +69,8 @@ class Assignment:
         self._codebook = codebook = Codebook(centres, points.metric)
         self._rows = rows = codebook.conform(points.rows)
         self._block, width = codebook.block_length(rows), codebook.panel_width(rows)
-        codebook.order = _order_by_proximity(points.coordinates(codebook.centres), width)
+        if len(rows) >= _ROWS_WORTH_ORDERING * len(centres):
+            codebook.order = _order_by_proximity(points.coordinates(codebook.centres), width)
 
         n_panels = -(-len(centres) // width)
         affordable = max(1, min(_MAX_GROUPS, _BOUND_BYTES // (4 * len(rows))))
@@ -72,9 +82,8 @@ class Assignment:
 
         self.labels = np.zeros(len(rows), np.int32)
         self.distances = np.empty(len(rows))
-        self.tally = Tally(len(centres), points.n_coordinates)
         self._search(np.ones(len(centres), bool))
-        self.tally.transfer(points, np.full_like(self.labels, -1), self.labels)
+        self.tally = Tally.of(points, self.members(), len(centres))
 
     @property
     def centres(self) -> Array:
@@ -82,7 +91,16 @@ class Assignment:
 
     @property
     def error(self) -> float:
-        return self.points.total(self.distances)
+        return self.counted.total(self.distances)
+
+    @property
+    def counted(self) -> Points:
+        """The rows, with the weights that they have in the error and the sums."""
+        return self.points
+
+    def members(self) -> Array:
+        """The cluster that each row counts in, or -1."""
+        return self.labels.copy()
 
     def means(self) -> Array:
         """Each cluster's mean, in coordinates. An empty cluster stays where it is."""
@@ -102,9 +120,9 @@ class Assignment:
             drift = np.nextafter((self._drift + longest).astype(np.float32), np.float32(np.inf))
         self._drift = np.where(longest > 0, drift, self._drift)
         self._codebook = self._codebook.moved_to(centres)
-        before = self.labels.copy()
+        before = self.members()
         self._search(moved)
-        return self.tally.transfer(self.points, before, self.labels)
+        return self.tally.transfer(self.points, before, self.members())
 
     def _search(self, moved: Array) -> None:
         codebook, rows, n_jobs = self._codebook, self._rows, self.points.n_jobs

@@ -1,22 +1,19 @@
-"""What every clusterer with centres shares: checking rows, starting, and answering for new rows."""
+"""What every clusterer with centres shares: checking rows, and answering for new rows."""
 
 import warnings
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bovw.cluster import seeding
-from bovw.cluster.codebook import Codebook, Metric
-from bovw.cluster.points import Points, as_packed_bits, checked_points
+from bovw.cluster.codebook import Codebook
+from bovw.cluster.points import Points, checked_points
 from bovw.errors import BovwWarning, require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, Seed
-
-Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
 
 
 @estimator
@@ -24,8 +21,6 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     """A clusterer that gives each row the label of its nearest centre."""
 
     n_clusters: Count = 8
-    init: Start = "k-means++"
-    metric: Metric = "euclidean"
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
@@ -34,22 +29,28 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     inertia_: float = learned()
     n_features_in_: int = learned()
 
+    if TYPE_CHECKING:  # a setting of each subclass, which knows the ones that suit its centres
+        metric: Any = learned()
+
     def predict(self, X: ArrayLike) -> Array:
         """The number of each row's nearest centre."""
-        return self._new_points(X).nearest(self.cluster_centers_)[0]
+        return self._assign(self._new_points(X))[0]
 
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre."""
         points = self._new_points(X)
-        distances = Codebook(self.cluster_centers_, self.metric).distances(points.rows, self.n_jobs)
-        if not points.is_bits:
+        codebook = Codebook(self.cluster_centers_, points.metric)
+        distances = codebook.distances(points.rows, self.n_jobs)
+        if points.is_spherical:
+            distances /= 2
+        elif not points.is_bits:
             np.sqrt(distances, out=distances)
         return distances.astype(np.float32) if points.rows.dtype == np.float32 else distances
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """The error on ``X``, negated so that higher is better."""
         points = self._new_points(X, sample_weight)
-        return -points.total(points.nearest(self.cluster_centers_)[1])
+        return -points.total(self._assign(points)[1])
 
     def check_learned(self) -> None:
         shape = (self.n_clusters, self.n_features_in_)
@@ -69,22 +70,12 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         check_is_fitted(self, "cluster_centers_")
         return checked_points(self, X, sample_weight, self.metric, reset=False)
 
-    def _start(self, points: Points, rng: np.random.Generator) -> Array:
-        require(
-            len(points) >= self.n_clusters,
-            f"n_samples={len(points)} rows cannot form n_clusters={self.n_clusters} clusters; "
-            "ask for fewer",
-        )
-        if isinstance(self.init, str):
-            draw = seeding.random_rows if self.init == "random" else seeding.kmeans_plus_plus
-            return draw(points, self.n_clusters, rng)
-        centres, shape = check_array(self.init), (self.n_clusters, points.rows.shape[1])
-        require(centres.shape == shape, f"init has shape {centres.shape}, but {shape} is needed")
-        return as_packed_bits(centres) if points.is_bits else centres
+    def _assign(self, points: Points) -> tuple[Array, Array]:
+        return points.nearest(self.cluster_centers_)
 
     def _finish(self, centres: Array, labels: Array, error: float) -> Self:
         self.cluster_centers_, self.labels_, self.inertia_ = centres, labels, error
-        found = np.count_nonzero(np.bincount(labels))
+        found = np.count_nonzero(np.bincount(labels[labels >= 0]))
         if found < self.n_clusters:
             message = (
                 f"only {found} of {self.n_clusters} clusters have rows: "
@@ -92,3 +83,25 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
             )
             warnings.warn(message, BovwWarning, stacklevel=3)
         return self
+
+
+def check_count(n_rows: int, n_clusters: int) -> None:
+    problem = f"n_samples={n_rows} rows cannot form n_clusters={n_clusters} clusters"
+    require(n_rows >= n_clusters, f"{problem}; ask for fewer")
+
+
+def set_count(method: Any, count: int) -> Any:
+    """Ask a clusterer for ``count`` clusters, whichever of the two usual names it has for that."""
+    takes = method.get_params(deep=False)
+    name = "n_clusters" if "n_clusters" in takes else "n_components"
+    require(name in takes, f"{type(method).__name__} has no n_clusters; use one such as KMeans")
+    return method.set_params(**{name: count})
+
+
+def centres_of(method: Any) -> Array:
+    """The centres that a fitted clusterer has found."""
+    name = "cluster_centers_" if hasattr(method, "cluster_centers_") else "means_"
+    require(
+        hasattr(method, name), f"{type(method).__name__} has no centres; use one such as KMeans"
+    )
+    return getattr(method, name)

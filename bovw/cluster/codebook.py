@@ -88,15 +88,7 @@ class Codebook:
     # What follows serves the callers of the kernels: this class and `assignment.Assignment`.
 
     def conform(self, rows: Array) -> Array:
-        """Rows as the kernels take them: contiguous bytes, floats, or bits in 32-bit words."""
-        if rows.ndim != 2 or rows.shape[1] != self.centres.shape[1]:
-            raise BovwError(f"rows of shape {rows.shape} need {self.centres.shape[1]} columns")
-        if self.metric == "hamming":
-            if rows.dtype != np.uint8:
-                raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
-            return read_only(_padded(rows, np.uint8).view(np.uint32))
-        is_native = rows.dtype in (np.uint8, np.float32)
-        return read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
+        return conformed(rows, self.centres.shape[1], self.metric)
 
     def panel_width(self, rows: Array) -> int:
         return _search.VECTORS * _search.lanes_for(_element_for(rows))
@@ -171,6 +163,18 @@ class Codebook:
             origin=self._origin,
             slack=np.array(slack, np.float32),
         )
+
+
+def conformed(rows: Array, n_columns: int, metric: Metric) -> Array:
+    """Rows as the kernels take them: contiguous bytes, floats, or bits in 32-bit words."""
+    if rows.ndim != 2 or rows.shape[1] != n_columns:
+        raise BovwError(f"rows of shape {rows.shape} need {n_columns} columns")
+    if metric == "hamming":
+        if rows.dtype != np.uint8:
+            raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
+        return read_only(_padded(rows, np.uint8).view(np.uint32))
+    is_native = rows.dtype in (np.uint8, np.float32)
+    return read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
 
 
 def _round(

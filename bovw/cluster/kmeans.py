@@ -1,26 +1,32 @@
-"""K-means on all rows."""
+"""K-means."""
 
+from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from bovw import progress
+from bovw.cluster import hartigan, reduction, trimming
 from bovw.cluster.assignment import Assignment
-from bovw.cluster.base import CentreClusterer
+from bovw.cluster.base import CentreClusterer, check_count
 from bovw.cluster.lloyd import converge, fill_empty_clusters
-from bovw.cluster.points import Points, checked_points
+from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
-from bovw.estimator import estimator, generator, learned
+from bovw.cluster.seeding import Start, start
+from bovw.errors import require
+from bovw.estimator import estimator, generator, keyword, learned
 from bovw.schema import Array, Count, NonNegative
 
 
-class _Run(NamedTuple):
+class Solution(NamedTuple):
     error: float
     errors: list[float]
     centres: Array
     labels: Array
+    distances: Array
 
 
 @estimator
@@ -30,61 +36,120 @@ class KMeans(CentreClusterer):
     Args:
         n_clusters: How many centres to find.
         init: ``k-means++``, ``random``, or an array of centres to start from.
-        metric: ``euclidean``, or ``hamming`` for bits packed in bytes, with majority centres.
+        metric: ``euclidean``; ``cosine``; or ``hamming`` for bits packed in bytes.
         random_state: The seed. One seed gives one result for any ``n_jobs``.
         n_jobs: Threads to use; all cores by default.
         n_init: Starts to try, of which the best is kept.
         max_iter: The most iterations of a run to convergence.
         tol: Stop once an iteration lowers the error by less than this share.
         refine: After converging, merge and split clusters while that lowers the error.
+        algorithm: ``lloyd`` moves the centres after each pass; ``hartigan`` also with each row.
+        trim: This share of the rows, the farthest, get the label -1 and pull no centre.
+        sample_size: Find the centres from this many random rows, then label all.
+        condense: Find the centres from this many weighted points, each the mean of nearby rows.
 
     Attributes:
         cluster_centers_: The clusters' means: float32 for float32 rows, otherwise float64.
         labels_: The number of each row's nearest centre.
         inertia_: The weighted sum, over all rows, of squared distances or of differing bits.
-        errors_: That sum after each iteration. Refinement counts as one step.
+        errors_: That sum, over the rows in use, after each iteration. Refinement is one step.
         n_iter_: The length of ``errors_``.
+        reach_: With ``trim``, the squared or Hamming distance past which a row is an outlier.
     """
 
+    init: Start = "k-means++"
+    metric: MeanMetric = "euclidean"
     n_init: Count = 1
     max_iter: Count = 300
     tol: NonNegative = 1e-4
     refine: bool = True
+    algorithm: Literal["lloyd", "hartigan"] = keyword("lloyd")
+    trim: Annotated[float, Field(ge=0, le=0.45)] = keyword(0.0)
+    sample_size: Count | None = keyword(None)
+    condense: Count | None = keyword(None)
 
     errors_: Array = learned()
     n_iter_: int = learned()
+    reach_: float | None = learned(absent=None)
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``."""
         self.check_settings()
         points = checked_points(self, X, sample_weight, self.metric, reset=True)
-        precision = np.float32 if points.rows.dtype == np.float32 else np.float64
-        points, rng = _as_bytes_if_whole(points), generator(self.random_state)
         with progress.stage(f"Clustering {len(points):,} rows") as advance:
-            n_starts = self.n_init if isinstance(self.init, str) else 1
-            runs = (self._run(points, precision, rng, advance) for _ in range(n_starts))
-            best = min(runs, key=lambda run: run.error)
+            best = self.solve(points, advance)
         self.errors_, self.n_iter_ = np.array(best.errors), len(best.errors)
+        self.reach_ = float(best.distances[best.labels >= 0].max()) if self.trim else None
         return self._finish(best.centres, best.labels, best.error)
 
+    def solve(self, points: Points, advance: progress.Advance = lambda: None) -> Solution:
+        """Cluster rows that are already checked, and keep nothing."""
+        check_count(len(points), self.n_clusters)
+        is_online = self.algorithm == "hartigan"
+        is_plain = not (points.is_bits or points.is_spherical)
+        require(is_plain or not is_online, "algorithm 'hartigan' needs the Euclidean metric")
+        rng, used = generator(self.random_state), points
+        for name, reduce in (("sample_size", reduction.sample), ("condense", reduction.condense)):
+            if (size := getattr(self, name)) and size < len(used):
+                require(size >= self.n_clusters, f"{name} must be at least n_clusters")
+                used = reduce(used, size, rng)
+        n_starts, quick = self.n_init if isinstance(self.init, str) else 1, _as_bytes_if_whole(used)
+        runs = (self._run(quick, points.as_given, rng, advance) for _ in range(n_starts))
+        best = min(runs, key=lambda run: run.error)
+        if used is points:
+            return best
+        labels, distances = points.nearest(best.centres)
+        labels[trimming.farthest(points, distances, self.trim)] = -1
+        error = points.total(distances * (labels >= 0))
+        return Solution(error, best.errors, best.centres, labels, distances)
+
     def _run(
-        self, points: Points, precision: type, rng: np.random.Generator, advance: progress.Advance
-    ) -> _Run:
-        assignment = Assignment(points, self._start(points, rng))
-        errors = converge(assignment, self.max_iter, self.tol, advance)
-        if self.refine and refine(assignment, self.tol, rng, advance):
-            errors += converge(assignment, self.max_iter, self.tol, advance)
-        centres = assignment.centres
-        if precision is np.float32:  # labels must agree with the centres as they are handed out
-            assignment.move_to(centres.astype(np.float32))
+        self,
+        points: Points,
+        as_given: Callable[[Array], Array],
+        rng: np.random.Generator,
+        advance: progress.Advance,
+    ) -> Solution:
+        limits, is_online = (self.max_iter, self.tol, advance), self.algorithm == "hartigan"
+        seeds = trimming.core(points, self.trim, self.n_clusters, rng) if self.trim else points
+        centres, errors = start(self.init, seeds, self.n_clusters, rng), []
+        if is_online:
+            centres, errors = hartigan.converge(points, centres, self.trim, *limits)
+        assignment = self._assignment(points, centres)
+        if is_online:
             fill_empty_clusters(assignment)
-            centres = assignment.centres.astype(np.float32)
-        return _Run(assignment.error, errors, centres, assignment.labels)
+            errors.append(assignment.error)
+        else:
+            errors = converge(assignment, *limits)
+        if self.refine and refine(assignment, self.tol, rng, advance):
+            if is_online:
+                assignment.move_to(
+                    hartigan.converge(points, assignment.centres, self.trim, *limits)[0]
+                )
+            errors += converge(assignment, *limits)
+        if (centres := as_given(assignment.centres)) is not assignment.centres:
+            assignment.move_to(centres)  # labels must agree with the centres as handed out
+            fill_empty_clusters(assignment)
+        centres, distances = as_given(assignment.centres), assignment.distances
+        error = assignment.counted.total(distances)
+        return Solution(error, errors, centres, assignment.members(), distances)
+
+    def _assignment(self, points: Points, centres: Array) -> Assignment:
+        if self.trim:
+            return trimming.TrimmedAssignment(points, centres, self.trim)
+        return Assignment(points, centres)
+
+    def _assign(self, points: Points) -> tuple[Array, Array]:
+        labels, distances = super()._assign(points)
+        if self.reach_ is not None:
+            is_far = distances > self.reach_
+            labels[is_far], distances[is_far] = -1, self.reach_
+        return labels, distances
 
 
 def _as_bytes_if_whole(points: Points) -> Points:
     """Floats that hold bytes, as OpenCV's SIFT gives, cluster alike but faster as bytes."""
-    if points.rows.dtype == np.uint8:
+    if points.rows.dtype == np.uint8 or points.is_spherical:
         return points
     for rows in (points.rows[:16], points.rows):
         with np.errstate(invalid="ignore"):

@@ -28,8 +28,9 @@ def fill_empty_clusters(assignment: Assignment) -> int:
 
     Each round lowers the error, so it ends: with no empty cluster, or no row off its centre.
     """
-    points, n_changed = assignment.points, 0
+    n_changed = 0
     while len(empty := np.flatnonzero(assignment.tally.members == 0)):
+        points = assignment.counted
         # Copies of one row share a distance, and must not take more than one centre.
         gaps, rows = np.unique(assignment.distances * (points.weights > 0), return_index=True)
         worst = rows[gaps > 0][::-1][: len(empty)]

@@ -9,8 +9,9 @@ from bovw import parallel, progress
 from bovw.cluster.assignment import Assignment, Tally
 from bovw.cluster.base import CentreClusterer
 from bovw.cluster.lloyd import converge, fill_empty_clusters
-from bovw.cluster.points import Points, checked_points
+from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
+from bovw.cluster.seeding import Start, start
 from bovw.errors import require
 from bovw.estimator import estimator, generator, learned
 from bovw.schema import Array, Count, NonNegative
@@ -26,7 +27,7 @@ class MiniBatchKMeans(CentreClusterer):
     Args:
         n_clusters: How many centres to find.
         init: ``k-means++``, ``random``, or an array of centres to start from.
-        metric: ``euclidean``, or ``hamming`` for bits packed in bytes, with majority centres.
+        metric: ``euclidean``; ``cosine``; or ``hamming`` for bits packed in bytes.
         random_state: The seed. One seed gives one result for any ``n_jobs``.
         n_jobs: Threads to use; all cores by default.
         batch_size: Rows in a batch of ``fit``.
@@ -41,6 +42,8 @@ class MiniBatchKMeans(CentreClusterer):
         n_iter_: The length of ``errors_``.
     """
 
+    init: Start = "k-means++"
+    metric: MeanMetric = "euclidean"
     batch_size: Count = 4096
     max_iter: Count = 100
     tol: NonNegative = 5e-3
@@ -101,7 +104,7 @@ class MiniBatchKMeans(CentreClusterer):
         size = max(3 * self.batch_size, _START_ROWS_PER_CLUSTER * self.n_clusters)
         if np.count_nonzero(points.weights) > size:
             points = points.take(rng.choice(np.flatnonzero(points.weights), size, replace=False))
-        centres = self._start(points, rng)
+        centres = start(self.init, points, self.n_clusters, rng)
         if isinstance(self.init, str):
             assignment = Assignment(points, centres)
             converge(assignment, _START_ITERATIONS, 0, lambda: None)
@@ -112,8 +115,7 @@ class MiniBatchKMeans(CentreClusterer):
     def _learn(self, batch: Points) -> float:
         """Move the means towards a batch, and return its error beforehand."""
         labels, distances = batch.nearest(batch.centres_at(self.means_))
-        tally = Tally(self.n_clusters, batch.n_coordinates)
-        tally.transfer(batch, np.full_like(labels, -1), labels)
+        tally = Tally.of(batch, labels, self.n_clusters)
         self.masses_ = self.masses_ + tally.masses
         rates = tally.masses / np.where(self.masses_ > 0, self.masses_, 1)
         self.means_ = self.means_ + rates[:, None] * (tally.means(self.means_) - self.means_)
@@ -126,5 +128,4 @@ class MiniBatchKMeans(CentreClusterer):
         return batch.total(distances)
 
     def _centres(self, points: Points) -> Array:
-        centres = points.centres_at(self.means_)
-        return centres.astype(np.float32) if points.rows.dtype == np.float32 else centres.copy()
+        return points.as_given(points.centres_at(self.means_)).copy()

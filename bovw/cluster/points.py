@@ -1,10 +1,11 @@
 """The rows to be clustered, with their weights and their metric."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import AfterValidator
 from scipy import sparse
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
@@ -21,14 +22,34 @@ MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
 _CHECKED_CELLS = 1 << 18
 
 
+def _has_a_mean(metric: str) -> str:
+    if metric not in ("euclidean", "cosine", "hamming"):
+        raise ValueError(
+            "'euclidean', 'cosine' or 'hamming', under which a mean makes sense "
+            "(KMedoids, or kmedoids in YAML, takes any distance)"
+        )
+    return metric
+
+
+Distance = Literal[
+    "euclidean", "manhattan", "chebyshev", "minkowski", "hamming", "cosine", "gower", "precomputed"
+]
+MeanMetric = Annotated[Distance, AfterValidator(_has_a_mean)]
+
+
 @dataclass(frozen=True)
 class Points:
-    """Checked rows. Means are taken in *coordinates*: the columns, or for bits the single bits."""
+    """Checked rows. Means are taken in *coordinates*: the columns, or for bits the single bits.
+
+    *Spherical* rows and their centres have unit length, so that half a squared distance is the
+    cosine distance.
+    """
 
     rows: Array
     weights: Array
     metric: Metric
     n_jobs: int | None
+    is_spherical: bool = False
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,15 +65,17 @@ class Points:
     def n_coordinates(self) -> int:
         return self.rows.shape[1] * (8 if self.is_bits else 1)
 
-    def take(self, indices: Array) -> "Points":
-        return Points(self.rows[indices], self.weights[indices], self.metric, self.n_jobs)
+    def take(self, indices: Array | slice) -> "Points":
+        return replace(self, rows=self.rows[indices], weights=self.weights[indices])
 
     def coordinates(self, centres: Array) -> Array:
         return (np.unpackbits(centres, axis=1) if self.is_bits else centres).astype(np.float64)
 
     def centres_at(self, means: Array) -> Array:
         """The centres that best stand for these means: themselves, or the majority of each bit."""
-        return np.packbits(means > 0.5, axis=1) if self.is_bits else means
+        if self.is_bits:
+            return np.packbits(means > 0.5, axis=1)
+        return unit(means) if self.is_spherical else means
 
     def nearest(self, centres: Array) -> tuple[Array, Array]:
         """Each row's nearest centre and its distance."""
@@ -61,7 +84,22 @@ class Points:
 
     def total(self, distances: Array) -> float:
         """The weighted sum of one distance a row. BLAS would order it by its thread count."""
-        return float(np.einsum("i,i->", self.weights, distances))
+        return float(np.einsum("i,i->", self.weights, distances)) / (2 if self.is_spherical else 1)
+
+    def totals(self, distances: Array, labels: Array, n_clusters: int) -> Array:
+        """Each cluster's part of :meth:`total`."""
+        sums = np.bincount(labels, self.weights * distances, n_clusters)
+        return sums / (2 if self.is_spherical else 1)
+
+    def as_given(self, centres: Array) -> Array:
+        """Centres as they are handed out: float32 if the rows are."""
+        return centres.astype(np.float32) if self.rows.dtype == np.float32 else centres
+
+
+def unit(rows: Array) -> Array:
+    """Rows scaled to unit length. A zero row stays zero."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
+    return rows / np.where(lengths > 0, lengths, 1)
 
 
 def group_sums(rows: Array, groups: Array, n_groups: int, weights: Array | None = None) -> Array:
@@ -73,7 +111,7 @@ def group_sums(rows: Array, groups: Array, n_groups: int, weights: Array | None 
 
 
 def checked_points(
-    owner: Any, X: Any, sample_weight: ArrayLike | None, metric: Metric, *, reset: bool
+    owner: Any, X: Any, sample_weight: ArrayLike | None, metric: Distance, *, reset: bool
 ) -> Points:
     """Rows as an estimator was given them, once they are known to be usable."""
     takes_sparse = get_tags(owner).input_tags.sparse
@@ -89,7 +127,11 @@ def checked_points(
     elif rows.dtype != np.uint8:
         rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
         _check_finite(rows)
-    return Points(rows, _checked_weights(sample_weight, len(rows)), metric, owner.n_jobs)
+    weights = checked_weights(sample_weight, len(rows))
+    if metric == "cosine":
+        rows = unit(rows.astype(np.float64)).astype(np.result_type(rows, np.float32), copy=False)
+    kind: Metric = "hamming" if metric == "hamming" else "euclidean"
+    return Points(rows, weights, kind, owner.n_jobs, metric == "cosine")
 
 
 def _check_finite(rows: Array) -> None:
@@ -111,7 +153,7 @@ def as_packed_bits(rows: Array) -> Array:
     return rows.astype(np.uint8, copy=False)
 
 
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
     weights = np.array(1.0 if sample_weight is None else sample_weight, np.float64)
     weights = weights if weights.ndim else np.full(n_rows, weights)
     require(weights.shape == (n_rows,), f"sample_weight has shape {weights.shape}, not ({n_rows},)")

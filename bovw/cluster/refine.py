@@ -58,7 +58,7 @@ def refine(assignment: Assignment, tol: float, rng: np.random.Generator, advance
 
 def _splits(assignment: Assignment, means: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """Run 2-means inside every cluster at once: the error saved, and the two halves' means."""
-    points, labels, masses = assignment.points, assignment.labels, assignment.tally.masses
+    points, labels, masses = assignment.counted, assignment.labels, assignment.tally.masses
     # Each plane first faces a member, most likely a far one.
     keys = assignment.distances * points.weights / rng.exponential(size=len(points))
     best = np.zeros(len(means))

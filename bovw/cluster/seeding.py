@@ -1,12 +1,29 @@
 """Where k-means starts."""
 
-import numpy as np
+from typing import Any, Literal
 
+import numpy as np
+from sklearn.utils import check_array
+
+from bovw.cluster.base import check_count
 from bovw.cluster.codebook import Codebook
-from bovw.cluster.points import Points
+from bovw.cluster.points import Points, as_packed_bits
+from bovw.errors import require
 from bovw.schema import Array
 
+Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
+
 _FEWEST_PROPOSALS, _MOST_PROPOSALS = 32, 512
+
+
+def start(init: Start, points: Points, n_clusters: int, rng: np.random.Generator) -> Array:
+    """The centres that ``init`` names, or is."""
+    check_count(len(points), n_clusters)
+    if isinstance(init, str):
+        return (random_rows if init == "random" else kmeans_plus_plus)(points, n_clusters, rng)
+    centres, shape = check_array(init), (n_clusters, points.rows.shape[1])
+    require(centres.shape == shape, f"init has shape {centres.shape}, but {shape} is needed")
+    return as_packed_bits(centres) if points.is_bits else points.centres_at(centres)
 
 
 def random_rows(points: Points, n_clusters: int, rng: np.random.Generator) -> Array:

@@ -198,9 +198,3 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _normalise(self, sums: Array) -> Array:
         """From (cells, cell length) sums to the vector, by scaling each entry."""
         raise NotImplementedError
-
-
-def unit(rows: Array) -> Array:
-    """Rows scaled to unit length. A zero row stays zero."""
-    lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))[:, None]
-    return rows / np.where(lengths > 0, lengths, 1)

@@ -6,7 +6,8 @@ import numpy as np
 
 from bovw.cluster import GaussianMixture
 from bovw.cluster.gaussians import Gaussians
-from bovw.encode.base import Encoder, WordCount, unit
+from bovw.cluster.points import unit
+from bovw.encode.base import Encoder, WordCount
 from bovw.errors import require
 from bovw.estimator import estimator, learned
 from bovw.schema import Array, Positive

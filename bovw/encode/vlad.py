@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.cluster.points import group_sums
-from bovw.encode.base import WordCount, unit
+from bovw.cluster.points import group_sums, unit
+from bovw.encode.base import WordCount
 from bovw.encode.vocabulary import WordEncoder
 from bovw.estimator import estimator
 from bovw.schema import Array, Positive

@@ -1,0 +1,145 @@
+"""A tree of clusters while it grows, a round of splits at a time."""
+
+import copy
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from bovw import parallel
+from bovw.cluster.assignment import Tally
+from bovw.cluster.base import set_count
+from bovw.cluster.kmeans import KMeans
+from bovw.cluster.points import Points
+from bovw.cluster.tree import Tree
+from bovw.errors import require
+from bovw.progress import Advance
+from bovw.schema import Array
+
+Parts = tuple[Array, Array, Array]  # each row's part; each part's centre and error
+
+
+class Growth:
+    """Nodes are numbered as they appear, so that siblings follow each other."""
+
+    def __init__(self, points: Points) -> None:
+        self._points = points
+        self._labels = np.zeros(len(points), np.int32)
+        self._centres = [points.centres_at(points.coordinates(points.rows[:1]))]
+        self._errors = np.ones(1)  # the root's centre and error follow from its children's
+        self._is_open = np.ones(1, bool)  # a leaf that no one has tried to split
+        self._branches: list[int] = []
+        self._starts = [0]
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self._errors) - len(self._branches)
+
+    def share_out(self, wanted: int) -> dict[int, int]:
+        """Into how many parts to split which leaves, for ``wanted`` in all: by their error."""
+        if (extra := wanted - self.n_leaves) <= 0:
+            return {}
+        sizes = np.bincount(self._labels[self._points.weights > 0], minlength=len(self._errors))
+        room = np.clip(sizes - 1, 0, extra) * (self._is_open & (self._errors > 0))
+        bidders = np.repeat(np.arange(len(room)), room)
+        bids = self._errors[bidders] / (
+            1 + np.arange(len(bidders)) - (room.cumsum() - room)[bidders]
+        )
+        if extra < len(bids):
+            is_high = bids > (last := np.partition(bids, -extra)[-extra])
+            is_high[np.flatnonzero(bids == last)[: extra - is_high.sum()]] = True
+            bidders = bidders[is_high]
+        nodes, won = np.unique(bidders, return_counts=True)
+        return dict(zip(nodes.tolist(), (won + 1).tolist(), strict=True))
+
+    def split(
+        self, plan: dict[int, int], method: Any, rng: np.random.Generator, advance: Advance
+    ) -> None:
+        """Carry out a plan with a flat method."""
+        members = _members(self._labels, list(plan))
+        seeds = rng.integers(2**32, size=len(plan)).tolist()
+
+        def divide(job: tuple[Array, int, int]) -> Parts:
+            rows, count, seed = job
+            is_all = len(rows) == len(self._points)
+            return _parts(self._points if is_all else self._points.take(rows), method, count, seed)
+
+        jobs = zip(members, plan.values(), seeds, strict=True)
+        found = parallel.imap(divide, jobs, self._points.n_jobs if len(plan) > 1 else 1)
+        self._is_open[list(plan)] = False
+        for node, rows, parts in zip(plan, members, found, strict=True):
+            if len(parts[1]) > 1:
+                self._adopt(node, rows, parts)
+            advance()
+
+    def finish(self) -> tuple[Tree, Array, Array, float]:
+        """The tree, the height of each branch, each row's leaf, and the leaves' error."""
+        points = self._points
+        if not self._branches:  # a root is a branch, even over one leaf
+            self._adopt(0, np.arange(len(points)), _at_means(points, self._labels))
+        centres, errors = np.concatenate(self._centres), self._errors
+        is_leaf = np.ones(len(errors), bool)
+        is_leaf[self._branches] = False
+        order = np.concatenate([np.flatnonzero(is_leaf), self._branches])
+        numbers = np.empty(len(order), np.int32)
+        numbers[order] = np.arange(len(order))
+
+        families = list(map(slice, np.add(self._starts, 1), np.add(self._starts[1:], 1)))
+        masses = np.bincount(self._labels, points.weights, len(errors))
+        for branch, family in zip(self._branches[::-1], families[::-1], strict=True):
+            masses[branch] = masses[family].sum()
+        top = replace(points, rows=centres[families[0]], weights=masses[families[0]])
+        _, root_centre, between = _at_means(top, np.zeros(len(top), np.int32))
+        centres[0], errors[0] = root_centre[0], between[0] + errors[families[0]].sum()
+        heights = np.sqrt(errors)
+        for branch, family in zip(self._branches, families, strict=True):
+            heights[family] = np.minimum(heights[family], heights[branch])
+        tree = Tree(centres[order], np.array(self._starts, np.int32), numbers[1:], points.metric)
+        return tree, heights[self._branches], numbers[self._labels], float(errors[is_leaf].sum())
+
+    def _adopt(self, node: int, rows: Array, parts: Parts) -> None:
+        labels, centres, errors = parts
+        self._labels[rows] = len(self._errors) + labels
+        self._centres.append(centres)
+        self._errors = np.concatenate([self._errors, errors])
+        self._is_open = np.concatenate([self._is_open, np.ones(len(errors), bool)])
+        self._branches.append(node)
+        self._starts.append(self._starts[-1] + len(errors))
+
+
+def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:
+    if not isinstance(method, KMeans):
+        method = set_count(clone(method), count)
+        if "random_state" in method.get_params(deep=False):
+            method.set_params(random_state=seed)
+        weights = {"sample_weight": points.weights} if np.ptp(points.weights) else {}
+        return _at_means(points, method.fit_predict(points.rows, **weights))
+    require(not method.trim, "a tree has no place for trimmed rows; leave out trim")
+    method = copy.copy(method)  # a clone would take longer than many a split
+    method.n_clusters, method.random_state = count, seed
+    method.sample_size = method.sample_size and max(method.sample_size, 8 * count)
+    found = method.solve(points)
+    if not np.bincount(found.labels, points.weights, count).all():
+        return _at_means(points, found.labels)
+    return found.labels, found.centres, points.totals(found.distances, found.labels, count)
+
+
+def _at_means(points: Points, labels: Array) -> Parts:
+    """A part at the mean of each label that has any weight."""
+    used = np.unique(labels[points.weights > 0])
+    labels = np.searchsorted(used, labels).clip(max=len(used) - 1).astype(np.int32)
+    means = Tally.of(points, labels, len(used)).means(np.zeros((len(used), points.n_coordinates)))
+    centres = points.centres_at(means)
+    parts = map(points.take, _members(labels, list(range(len(used)))))
+    errors = [own.total(own.nearest(at[None])[1]) for own, at in zip(parts, centres, strict=True)]
+    return labels, centres, np.array(errors)
+
+
+def _members(labels: Array, wanted: list[int]) -> list[Array]:
+    """The rows of each of the wanted labels."""
+    if len(wanted) == 1:
+        return [np.flatnonzero(labels == wanted[0])]
+    order = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+    ends = np.concatenate([[0], np.bincount(labels).cumsum()])
+    return [order[ends[label] : ends[label + 1]] for label in wanted]

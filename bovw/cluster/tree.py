@@ -1,0 +1,60 @@
+"""Centres in a tree, where a row finds a near one in time that follows the tree's depth."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw import parallel
+from bovw.cluster import _search
+from bovw.cluster.codebook import Metric, conformed
+from bovw.errors import require
+from bovw.jit import read_only
+from bovw.schema import Array
+
+_TASK_ROWS = 512
+_MAX_BYTE_COLUMNS = 2**31 // 255**2  # past this, a sum of squares could overflow
+
+
+class Tree(NamedTuple):
+    """The leaves come first, then the *branches*: the root, and each later one after its parent."""
+
+    centres: Array  # (nodes, columns)
+    starts: Array  # (branches + 1,) where the children of each branch start
+    children: Array  # (nodes - 1,) node numbers
+    metric: Metric
+
+    @property
+    def n_leaves(self) -> int:
+        return len(self.centres) - (len(self.starts) - 1)
+
+    def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
+        """Like `Codebook.nearest`, but following only the ``count`` nearest nodes at each level."""
+        columns, count = self.centres.shape[1], min(count, self.n_leaves)
+        rows, centres = (conformed(each, columns, self.metric) for each in (rows, self.centres))
+        if centres.dtype == np.uint8 and (rows.dtype != np.uint8 or columns > _MAX_BYTE_COLUMNS):
+            centres = read_only(centres.astype(np.float32))
+        layout = read_only(self.starts), read_only(self.children)
+        labels, distances = np.empty((len(rows), count), np.int32), np.empty((len(rows), count))
+        parallel.map_all(
+            lambda part: _search.descend(
+                rows[part], centres, *layout, labels[part], distances[part]
+            ),
+            parallel.spans(len(rows), _TASK_ROWS),
+            n_jobs,
+        )
+        require(labels.max(initial=0) < self.n_leaves, "a row holds NaN or infinity")
+        return labels, distances
+
+    def check(self) -> None:
+        """Raise :class:`BovwError` unless this is a tree, which the kernel takes on trust."""
+        starts, children, problem = self.starts, self.children, "the tree is malformed"
+        require(starts.dtype == children.dtype == np.int32 and self.centres.ndim == 2, problem)
+        require(
+            starts.ndim == children.ndim == 1 and len(starts) > 1 and self.n_leaves > 0, problem
+        )
+        counts = np.diff(starts.astype(np.int64))
+        require(starts[0] == 0 and starts[-1] == len(children) and counts.min() > 0, problem)
+        others = np.delete(np.arange(len(self.centres)), self.n_leaves)
+        require(np.array_equal(np.sort(children), others), problem)
+        parents = np.repeat(np.arange(self.n_leaves, len(self.centres)), counts)
+        require(((children < self.n_leaves) | (children > parents)).all(), problem)
