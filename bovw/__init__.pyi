@@ -17,6 +17,9 @@ from .features.sparse import SIFT as SIFT
 from .io.folders import list_images as list_images
 from .io.images import read_image as read_image
 from .io.labels import list_labeled_images as list_labeled_images
+from .search.index import ImageIndex as ImageIndex
+from .search.results import Hit as Hit
+from .search.results import SearchResult as SearchResult
 from .segment.colors import ColorSegmenter as ColorSegmenter
 from .segment.regions import RegionSegmenter as RegionSegmenter
 from .store import load as load

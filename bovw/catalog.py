@@ -22,6 +22,11 @@ PARTS = {
     "clusterer": {
         "kmeans": "bovw.cluster.kmeans:KMeans",
         "minibatch_kmeans": "bovw.cluster.minibatch:MiniBatchKMeans",
+        "hierarchical_kmeans": "bovw.cluster.hierarchical:HierarchicalKMeans",
+        "kmedoids": "bovw.cluster.medoids:KMedoids",
+        "gaussian_mixture": "bovw.cluster.mixture:GaussianMixture",
+        "agglomerative": "bovw.cluster.agglomerative:AgglomerativeClustering",
+        "spectral": "bovw.cluster.spectral:SpectralClustering",
     },
     "classifier": {"svm": "bovw.classify.svm:SVM"},
     "segmenter": {
@@ -29,8 +34,8 @@ PARTS = {
         "regions": "bovw.segment.regions:RegionSegmenter",
     },
     "estimator": {
-        "gaussian_mixture": "bovw.cluster.mixture:GaussianMixture",
         "image_vectorizer": "bovw.encode.vectorizer:ImageVectorizer",
+        "image_index": "bovw.search.index:ImageIndex",
         "image_classifier": "bovw.classify.classifier:ImageClassifier",
     },
 }

@@ -1,8 +1,9 @@
 """The base of every estimator: scikit-learn's contract, with checked settings and nested parts."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass, field
-from typing import Any, Self, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from pydantic_core import core_schema
@@ -40,6 +41,10 @@ def estimator(cls: Class) -> Class:
 class Estimator(BaseEstimator):
     """A scikit-learn estimator whose annotations are its schema."""
 
+    # Learned arrays that stay in their file until they are read. Their owner checks them then.
+    mapped: ClassVar[tuple[str, ...]] = ()
+    holds_paths: ClassVar[bool] = False  # and so has to know when its file has moved
+
     def check_settings(self) -> None:
         """Raise :class:`BovwError` for the first setting that is out of range."""
         for name in settings_of(type(self)):
@@ -48,6 +53,9 @@ class Estimator(BaseEstimator):
 
     def check_learned(self) -> None:
         """Raise :class:`BovwError` if learned attributes, as read from a file, disagree."""
+
+    def moved(self, before: str, now: str) -> None:
+        """Follow, with any paths that were learned, a file that has gone to another folder."""
 
     def default_parts(self) -> dict[str, Any]:
         """The estimator that stands in for each part left as None."""
@@ -72,6 +80,13 @@ class Estimator(BaseEstimator):
         bare = copy.copy(self).set_params(**dict.fromkeys(parts))
         return BaseEstimator.__sklearn_clone__(bare).set_params(**parts)
 
+    def _derived(self, name: str, source: object, make: Callable[[], Any]) -> Any:
+        """Something worked out from ``source``, made once for as long as that stays the same."""
+        cache = self.__dict__.setdefault("_cache", {})
+        if cache.get(name, (None,))[0] is not source:
+            cache[name] = source, make()
+        return cache[name][1]
+
     def _new_part(self, name: str) -> Any:
         """An unfitted copy of a part, under this estimator's seed and thread count."""
         given = getattr(self, name)
@@ -82,6 +97,10 @@ class Estimator(BaseEstimator):
                 if setting in _INHERITED_SETTINGS and getattr(self, setting, None) is not None:
                     each.set_params(**{key: getattr(self, setting)})
         return part
+
+
+def is_fitted(model: object) -> bool:
+    return any(name.endswith("_") for name in vars(model))
 
 
 def as_tuple(parts: Any) -> tuple[Any, ...]:

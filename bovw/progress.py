@@ -20,6 +20,11 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+def silenced() -> AbstractContextManager[None]:
+    """Hide the stages of the enclosed work, which is one step of a larger stage."""
+    return listening(lambda *_: nullcontext(lambda: None))
+
+
 def stage(description: str, total: int | None = None) -> AbstractContextManager[Advance]:
     """Enclose a stage of ``total`` steps. Call the value it gives after each step."""
     listener = _listener.get()

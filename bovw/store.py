@@ -13,15 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 from sklearn.frozen import FrozenEstimator
 
 from bovw import catalog
 from bovw.errors import BovwError, require
-from bovw.estimator import Estimator
+from bovw.estimator import Estimator, is_fitted
 from bovw.io.images import PathLike
 from bovw.io.output import FileKind, replacing
+from bovw.io.tensors import map_tensors, write_tensors
 from bovw.schema import Array, complaint
 
 FORMAT_VERSION = 1
@@ -30,27 +29,36 @@ MODEL_FILE = FileKind("model", rb'.{8}\{"__metadata__":\{"bovw":')
 # How a model is run is no part of it: one seed gives one file for any number of threads.
 _UNSTORED = ("n_jobs",)
 _COLUMN_NAMES = "feature_names_in_"
+_FOLDER = "saved_in"
+_MAPPED = "mapped:"  # starts the name of an array that loading does not read
 
 
 def save(model: Estimator, path: PathLike) -> None:
     """Write an estimator made of built-in parts. Only an earlier model file is ever replaced."""
     arrays: dict[str, Array] = {}
     tree = _flatten(model, "model", arrays)
+    if getattr(model, "holds_paths", False):
+        tree[_FOLDER] = _folder_of(path)
     header = {"format": FORMAT_VERSION, "model": tree, "checksum": _checksum(tree, arrays)}
-    with replacing(Path(path), MODEL_FILE) as temporary:
-        temporary.write_bytes(safetensors.numpy.save(arrays, {"bovw": json.dumps(header)}))
+    with replacing(Path(path), MODEL_FILE) as temporary, temporary.open("wb") as file:
+        write_tensors(file, arrays, {"bovw": json.dumps(header)})
 
 
 def load(path: PathLike, n_jobs: int | None = None) -> Any:
     """Read an estimator, to run on ``n_jobs`` threads. No code in the file is ever run."""
     version = format_of(path)
     require(version <= FORMAT_VERSION, f"{path} has the newer format {version}; upgrade bovw")
-    with _opened(Path(path)) as (header, file):
-        arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-        is_intact = header["checksum"] == _checksum(header["model"], arrays)
+    with _opened(Path(path)) as (header, arrays):
+        tree = header["model"]
+        is_intact = (
+            header["checksum"] == _checksum(tree, arrays) and version == header["format"] > 0
+        )
         require(is_intact, "its checksum does not match")
-        model = _rebuild(header["model"], arrays, n_jobs)
+        folder = tree.pop(_FOLDER, None)
+        model = _rebuild(tree, arrays, n_jobs)
         require(isinstance(model, Estimator), "it holds no estimator")
+        if folder not in (None, _folder_of(path)) and is_fitted(model):
+            model.moved(folder, _folder_of(path))
         return model
 
 
@@ -61,14 +69,14 @@ def format_of(path: PathLike) -> int:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Any]]:
+def _opened(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
     require(path.exists(), f"{path} does not exist; check the path")
     require(os.access(path, os.R_OK), f"cannot read {path}: permission denied")
     is_model = path.is_file() and MODEL_FILE.describes(path)
-    require(is_model, f"{path} is not a bovw model; make one with 'bovw train' or 'bovw vocab'")
+    require(is_model, f"{path} is not a bovw model; make one with 'bovw train', 'vocab' or 'index'")
     try:
-        with safetensors.safe_open(path, "numpy") as file:
-            yield json.loads(file.metadata()["bovw"]), file
+        metadata, arrays = map_tensors(path)
+        yield json.loads(metadata["bovw"]), arrays
     except MemoryError:
         raise
     except Exception as error:  # a damaged file can fail in any way
@@ -89,7 +97,7 @@ def _flatten(value: Any, place: str, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         if value.dtype.kind in "OU":
             return {"labels": _flatten(value.tolist(), place, arrays)}
-        arrays[place] = np.ascontiguousarray(value)
+        arrays[place] = value
         return {"array": place}
     if isinstance(value, FrozenEstimator):
         return {"frozen": _flatten(value.estimator, place, arrays)}
@@ -100,7 +108,9 @@ def _flatten(value: Any, place: str, arrays: dict[str, Array]) -> Any:
     )
     stored = [field.name for field in dataclasses.fields(value)] + [_COLUMN_NAMES]
     return {"type": name} | {
-        key: _flatten(getattr(value, key), f"{place}.{key}", arrays)
+        key: _flatten(
+            getattr(value, key), f"{_MAPPED * (key in value.mapped)}{place}.{key}", arrays
+        )
         for key in stored
         if key in vars(value) and key not in _UNSTORED
     }
@@ -114,7 +124,9 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
     if "labels" in node:
         return np.array(node["labels"])
     if "array" in node:
-        require(np.isfinite(array := arrays[node["array"]]).all(), "it holds NaN or infinity")
+        if node["array"].startswith(_MAPPED):
+            return arrays[node["array"]]
+        require(np.isfinite(array := np.array(arrays[node["array"]])).all(), "it holds NaN")
         return array
     if "frozen" in node:
         return FrozenEstimator(_rebuild(node["frozen"], arrays, n_jobs))
@@ -131,7 +143,7 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
         setattr(part, key, value)
     if hasattr(part, "n_jobs"):
         part.n_jobs = n_jobs
-    if any(key.endswith("_") for key in values):
+    if is_fitted(part):
         fields = dataclasses.fields(part)
         require(all(hasattr(part, field.name) for field in fields), "a learned value is missing")
         part.check_learned()
@@ -142,5 +154,10 @@ def _checksum(tree: Any, arrays: dict[str, Array]) -> str:
     digest = hashlib.sha256(json.dumps(tree).encode())
     for name, array in sorted(arrays.items()):
         digest.update(f"{name} {array.dtype} {array.shape}".encode())
-        digest.update(array.data)
+        if not name.startswith(_MAPPED):
+            digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _folder_of(path: PathLike) -> str:
+    return str(Path(path).resolve().parent)

@@ -7,7 +7,7 @@ from typing import Annotated, NoReturn
 import typer
 
 import bovw
-from bovw.cli import classify, general, segment, vocabulary
+from bovw.cli import classify, cluster, general, search, segment, vocabulary
 from bovw.cli.terminal import complain, use_lenient_streams
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ for command in (
     *(general.demo, vocabulary.vocab, vocabulary.encode),
     *(classify.train, classify.evaluate, classify.predict),
     segment.segment,
+    *(search.index, search.search, search.organize),
+    cluster.cluster,
     *(general.run, general.info),
 ):
     app.command()(command)
@@ -32,7 +34,7 @@ def _top_level(
         bool, typer.Option("--version", help="Show the version and the code path in use.")
     ] = False,
 ) -> None:
-    """Build visual vocabularies, classify images and segment photos. Start with 'bovw demo'."""
+    """Classify, search and segment images, and cluster tables. Start with 'bovw demo'."""
     if version:
         from bovw.jit import byte_path
 

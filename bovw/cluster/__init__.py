@@ -1,8 +1,5 @@
-"""Clustering of any matrix of bytes, floats or packed bits."""
+"""Clustering of any matrix. The public names are in ``__init__.pyi``, and load on first use."""
 
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.kmeans import KMeans
-from bovw.cluster.minibatch import MiniBatchKMeans
-from bovw.cluster.mixture import GaussianMixture
+import lazy_loader
 
-__all__ = ["Codebook", "GaussianMixture", "KMeans", "MiniBatchKMeans"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

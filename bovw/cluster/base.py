@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points, checked_points
@@ -75,14 +75,16 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
     def _finish(self, centres: Array, labels: Array, error: float) -> Self:
         self.cluster_centers_, self.labels_, self.inertia_ = centres, labels, error
-        found = np.count_nonzero(np.bincount(labels[labels >= 0]))
-        if found < self.n_clusters:
-            message = (
-                f"only {found} of {self.n_clusters} clusters have rows: "
-                "the data has too few distinct rows"
-            )
-            warnings.warn(message, BovwWarning, stacklevel=3)
+        warn_if_fewer(labels, self.n_clusters)
         return self
+
+
+def warn_if_fewer(labels: Array, n_clusters: int) -> None:
+    if (found := np.count_nonzero(np.bincount(labels + 1)[1:])) < n_clusters:
+        message = (
+            f"only {found} of {n_clusters} clusters have rows: the data has too few distinct rows"
+        )
+        warnings.warn(message, BovwWarning, stacklevel=3)
 
 
 def check_count(n_rows: int, n_clusters: int) -> None:
@@ -98,10 +100,15 @@ def set_count(method: Any, count: int) -> Any:
     return method.set_params(**{name: count})
 
 
-def centres_of(method: Any) -> Array:
-    """The centres that a fitted clusterer has found."""
-    name = "cluster_centers_" if hasattr(method, "cluster_centers_") else "means_"
-    require(
-        hasattr(method, name), f"{type(method).__name__} has no centres; use one such as KMeans"
-    )
-    return getattr(method, name)
+def find_centres(method: Any, count: int, rows: Array, weights: Array | None = None) -> Array:
+    """``count`` centres from any clusterer that has them, as a vocabulary or a palette needs."""
+    name = type(method).__name__
+    problem = f"{name} has no centres; use k-means, k-medoids or a mixture"
+    require(hasattr(method, "predict"), problem)
+    if weights is not None:
+        require(has_fit_parameter(method, "sample_weight"), f"{name} takes no sample_weight")
+    set_count(method, count).fit(rows, **({} if weights is None else {"sample_weight": weights}))
+    centres = getattr(method, "cluster_centers_", getattr(method, "means_", None))
+    require(centres is not None, problem)
+    is_bits = getattr(method, "metric", None) == "hamming"
+    return centres if is_bits or centres.dtype.kind == "f" else centres.astype(np.float64)  # type: ignore[union-attr]

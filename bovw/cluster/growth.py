@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from bovw import parallel
+from bovw import parallel, progress
 from bovw.cluster.assignment import Tally
 from bovw.cluster.base import set_count
 from bovw.cluster.kmeans import KMeans
@@ -114,7 +114,8 @@ def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:
         if "random_state" in method.get_params(deep=False):
             method.set_params(random_state=seed)
         weights = {"sample_weight": points.weights} if np.ptp(points.weights) else {}
-        return _at_means(points, method.fit_predict(points.rows, **weights))
+        with progress.silenced():
+            return _at_means(points, method.fit_predict(points.rows, **weights))
     require(not method.trim, "a tree has no place for trimmed rows; leave out trim")
     method = copy.copy(method)  # a clone would take longer than many a split
     method.n_clusters, method.random_state = count, seed

@@ -1,7 +1,7 @@
-"""A mixture of diagonal Gaussians."""
+"""A mixture of Gaussians."""
 
 from collections.abc import Callable
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,6 +9,7 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
 from bovw import parallel, progress
+from bovw.cluster import leaning
 from bovw.cluster.gaussians import Gaussians
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Points, checked_points, group_sums
@@ -23,20 +24,21 @@ _START_TOLERANCE = 5e-3
 
 @estimator
 class GaussianMixture(DensityMixin, Estimator):
-    """Diagonal Gaussians, fitted by expectation-maximisation from a k-means start.
+    """Gaussians, fitted by expectation-maximisation from a k-means start.
 
     Args:
         n_components: How many Gaussians to fit.
         max_iter: The most iterations.
         tol: Stop once an iteration raises the mean log-likelihood by less than this.
         min_variance: This share of a column's variance is added to every Gaussian's.
+        covariance_type: ``diag`` Gaussians lie along the columns; ``full`` ones may lean.
         random_state: The seed. One seed gives one result for any ``n_jobs``.
         n_jobs: Threads to use; all cores by default.
 
     Attributes:
         weights_: Each Gaussian's share of the rows.
         means_: (components, columns).
-        covariances_: The variances, (components, columns).
+        covariances_: The variances, (components, columns), or with ``full`` a matrix for each.
         lower_bounds_: The mean log-likelihood before each iteration.
     """
 
@@ -44,6 +46,7 @@ class GaussianMixture(DensityMixin, Estimator):
     max_iter: Count = 100
     tol: NonNegative = 1e-3
     min_variance: Positive = 1e-6
+    covariance_type: Literal["diag", "full"] = keyword("diag")
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
@@ -69,6 +72,8 @@ class GaussianMixture(DensityMixin, Estimator):
         # A column that never varies borrows its floor from the others.
         floor = self.min_variance * np.maximum(variances, 1e-9 * variances.max() or 1.0)
         self.covariances_ += floor
+        if self.covariance_type == "full":
+            return self._fit_leaning(points, floor)
 
         bounds: list[float] = []
         self.converged_ = False
@@ -104,11 +109,30 @@ class GaussianMixture(DensityMixin, Estimator):
         """The mean log-likelihood of the rows."""
         return float(self.score_samples(X).mean())
 
+    def bic(self, X: ArrayLike) -> float:
+        """The Bayesian information criterion on ``X``. Lower is better."""
+        densities, columns = self.score_samples(X), self.n_features_in_
+        spreads = columns * (columns + 1) // 2 if self.covariance_type == "full" else columns
+        n_parameters = self.n_components * (1 + columns + spreads) - 1
+        return float(n_parameters * np.log(len(densities)) - 2 * densities.sum())
+
     def check_learned(self) -> None:
         shape = self.n_components, self.n_features_in_
         shapes = self.weights_.shape, self.means_.shape, self.covariances_.shape
-        is_positive = (self.weights_ > 0).all() and (self.covariances_ > 0).all()
-        require(shapes == (shape[:1], shape, shape) and is_positive, "the mixture is malformed")
+        is_full = self.covariance_type == "full"
+        require(
+            shapes == (shape[:1], shape, shape + shape[1:] * is_full), "the mixture is misshapen"
+        )
+        variances = self.covariances_.diagonal(0, 1, 2) if is_full else self.covariances_
+        require((self.weights_ > 0).all() and (variances > 0).all(), "the mixture is malformed")
+
+    def _fit_leaning(self, points: Points, floor: Array) -> Self:
+        start = self.weights_, self.means_, self.covariances_
+        with progress.stage("Fitting the mixture"):
+            found = leaning.fit(points, start, floor, self.max_iter, self.tol)
+        self.weights_, self.means_, self.covariances_, self.lower_bounds_, self.converged_ = found
+        self.n_iter_ = len(self.lower_bounds_)
+        return self
 
     def _gaussians(self, rows: Array) -> Gaussians:
         dtype = np.float64 if rows.dtype == np.float64 else np.float32
@@ -144,6 +168,9 @@ class GaussianMixture(DensityMixin, Estimator):
     def _apply(self, X: ArrayLike, answer: Callable[[Array, Array], Array]) -> Array:
         check_is_fitted(self, "lower_bounds_")
         rows = checked_points(self, X, None, "euclidean", reset=False).rows
+        if self.covariance_type == "full":
+            blocks = leaning.shares(rows, self.weights_, self.means_, self.covariances_)
+            return np.concatenate([answer(*block) for block in blocks])
         gaussians = self._gaussians(rows)
 
         def answer_for(part: slice) -> Array:

@@ -118,15 +118,12 @@ def checked_points(
     rows = validate_data(
         owner, X, reset=reset, accept_sparse=takes_sparse, order="C", ensure_all_finite=False
     )
-    if sparse.issparse(rows):
-        too_large = "this sparse matrix is too large to cluster; reduce it with TruncatedSVD"
-        require(rows.shape[0] * rows.shape[1] <= MAX_DENSIFIED, too_large)
-        rows = rows.toarray()
+    rows = densified(rows) if sparse.issparse(rows) else rows
     if metric == "hamming":
         rows = as_packed_bits(rows)
     elif rows.dtype != np.uint8:
         rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
-        _check_finite(rows)
+        check_finite(rows)
     weights = checked_weights(sample_weight, len(rows))
     if metric == "cosine":
         rows = unit(rows.astype(np.float64)).astype(np.result_type(rows, np.float32), copy=False)
@@ -134,7 +131,13 @@ def checked_points(
     return Points(rows, weights, kind, owner.n_jobs, metric == "cosine")
 
 
-def _check_finite(rows: Array) -> None:
+def densified(rows: Any) -> Array:
+    too_large = "this sparse matrix is too large to cluster; reduce it with TruncatedSVD"
+    require(rows.shape[0] * rows.shape[1] <= MAX_DENSIFIED, too_large)
+    return rows.toarray()
+
+
+def check_finite(rows: Array) -> None:
     for part in parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1])):
         block = rows[part]
         if not max(float(block.max()), -float(block.min())) <= MAX_MAGNITUDE:

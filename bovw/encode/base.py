@@ -1,6 +1,5 @@
 """What every encoder shares: learning from a sample, and encoding many images."""
 
-from collections.abc import Callable
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
@@ -129,7 +128,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def quantise(self, points: Array, count: int = 1) -> tuple[Array, Array]:
         """Each point's ``count`` nearest words, and their squared or Hamming distances."""
-        codebook = self._derived("codebook", lambda: Codebook(self.words_, self.metric_))
+        codebook = self._derived(
+            "codebook", self.words_, lambda: Codebook(self.words_, self.metric_)
+        )
         return codebook.nearest(points, min(count, len(self.words_)))
 
     def check_learned(self) -> None:
@@ -142,13 +143,6 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return self.n_dimensions
-
-    def _derived(self, name: str, make: Callable[[], Any]) -> Any:
-        """Something worked out from the words, made once for as long as they stay the same."""
-        cache = self.__dict__.setdefault("_cache", {})
-        if cache.get(name, (None,))[0] is not self.words_:
-            cache[name] = self.words_, make()
-        return cache[name][1]
 
     def _corpus(self, X: Any) -> Corpus:
         return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)

@@ -3,14 +3,16 @@
 import copy
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from bovw.cluster.codebook import Metric
 from bovw.errors import BovwError
-from bovw.features.base import Features
+from bovw.features.base import BuiltInExtractor, Features
 from bovw.io.image_set import ImageSet
+from bovw.io.images import load_picture
 from bovw.schema import Array
 
 Result = TypeVar("Result")
@@ -47,6 +49,18 @@ def as_features(item: Any) -> Features:
     return Features(np.empty((0, 0), np.uint8) if item is None else item)
 
 
+def describe_image(extractor: Any, image: Any, max_side: int | None) -> Features:
+    """The features of an image, once reduced, with keypoints in the original's pixels."""
+    if isinstance(image, Features):
+        return image
+    picture = load_picture(image, max_side)
+    pixels = picture.pixels if isinstance(extractor, BuiltInExtractor) else picture.rgb
+    features = as_features(extractor.extract(pixels))
+    if features.image_size is None:
+        features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
+    return features.scaled_to(picture.full_size)
+
+
 class Corpus:
     """Passes over the features of a set of images, with flat memory.
 
@@ -63,6 +77,10 @@ class Corpus:
         self.images, self._extract, self.n_jobs = ImageSet.of(images), extract, n_jobs
         self._remembered: dict[int, Features] = {}
         self._room = [remember]  # in a list, so that views share it
+
+    def set_room(self, remember: int) -> None:
+        """Change how many more bytes of features will be kept."""
+        self._room[0] = remember
 
     def only(self, positions: Iterable[int]) -> "Corpus":
         """A view of some of the images."""

@@ -69,4 +69,6 @@ class Fisher(Encoder):
 
     def _gaussians(self) -> Gaussians:
         parameters = self.mixture_.weights_, self.mixture_.means_, self.mixture_.covariances_
-        return self._derived("gaussians", lambda: Gaussians(*parameters, np.float32, _NEGLIGIBLE))
+        return self._derived(
+            "gaussians", self.words_, lambda: Gaussians(*parameters, np.float32, _NEGLIGIBLE)
+        )

@@ -1,7 +1,6 @@
 """From image files to vectors."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
@@ -13,15 +12,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from bovw.encode.base import Encoder
-from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features
+from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features, describe_image
 from bovw.encode.histogram import Histogram
 from bovw.encode.stream import stack_vectors, stream_vectors
 from bovw.errors import require
 from bovw.estimator import Estimator, as_tuple, estimator, learned
-from bovw.features.base import BuiltInExtractor, Extractor, Features
+from bovw.features.base import Extractor, Features
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
-from bovw.io.images import load_picture
 from bovw.schema import Array, Jobs, Seed
 
 MaxSide = Annotated[int, Field(ge=16)] | None
@@ -150,9 +148,4 @@ def _extract(extractors: Sequence[Any], channel: int, max_side: int | None, imag
     if isinstance(image, Features) or isinstance(extractor, str):
         require(len(extractors) == 1, "several extractors need the image itself, not its features")
         return as_features(image)
-    picture = load_picture(image, max_side)
-    pixels = picture.pixels if isinstance(extractor, BuiltInExtractor) else picture.rgb
-    features = as_features(extractor.extract(pixels))
-    if features.image_size is None:
-        features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
-    return features.scaled_to(picture.full_size)
+    return describe_image(extractor, image, max_side)

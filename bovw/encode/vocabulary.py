@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from bovw.cluster import KMeans
+from bovw.cluster.base import find_centres
+from bovw.cluster.kmeans import KMeans
 from bovw.encode.base import Encoder
 from bovw.errors import BovwWarning, require
 from bovw.estimator import estimator, keyword
@@ -29,16 +30,24 @@ class WordEncoder(Encoder):
 
     def _learn_words(self, points: Array) -> None:
         clusterer = self._new_part("clusterer")
-        takes, name = clusterer.get_params(), type(clusterer).__name__
-        require("n_clusters" in takes, f"{name} has no n_clusters, so it cannot make a vocabulary")
-        clusterer.set_params(n_clusters=self.n_words)
         if self.metric_ == "hamming":
-            require("metric" in takes, f"{name} cannot cluster bits; use bovw.cluster.KMeans")
+            takes_bits = "metric" in clusterer.get_params()
+            require(takes_bits, f"{type(clusterer).__name__} cannot cluster bits; use KMeans")
             clusterer.set_params(metric="hamming")
+        else:
+            is_plain = getattr(clusterer, "metric", None) not in (
+                "cosine",
+                "hamming",
+                "precomputed",
+            )
+            require(
+                is_plain,
+                "these descriptors go to their nearest word by Euclidean distance; leave out the clusterer's metric",
+            )
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
-            labels = clusterer.fit_predict(points)
-        require(hasattr(clusterer, "cluster_centers_"), f"{name} has no centres to serve as words")
-        if (used := len(np.unique(labels))) < self.n_words:
+            self.words_ = find_centres(clusterer, self.n_words, points)
+        labels = getattr(clusterer, "labels_", np.arange(self.n_words))
+        if (used := min(len(np.unique(labels)), len(self.words_))) < self.n_words:
             message = f"only {used:,} of {self.n_words:,} words are used: the descriptors repeat"
             warnings.warn(message, BovwWarning, stacklevel=2)
-        self.words_ = clusterer.cluster_centers_
+            self.words_ = np.resize(self.words_, (self.n_words, points.shape[1]))

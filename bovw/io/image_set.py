@@ -1,11 +1,9 @@
 """A list of images that work is mapped over, and what happens to those that cannot be read."""
 
 import copy
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
@@ -14,6 +12,7 @@ import numpy as np
 from bovw import parallel, progress
 from bovw.errors import BovwError, UnreadableImageError, require
 from bovw.io.folders import list_images
+from bovw.io.identity import fingerprint, stamp
 from bovw.schema import Array
 
 Result = TypeVar("Result")
@@ -27,7 +26,10 @@ class ImageSet:
     """
 
     def __init__(
-        self, images: Any, on_unreadable: Callable[[UnreadableImageError], None] | None = None
+        self,
+        images: Any,
+        on_unreadable: Callable[[UnreadableImageError], None] | None = None,
+        may_be_empty: bool = False,
     ) -> None:
         if isinstance(images, str | os.PathLike):
             images = list_images(images)
@@ -35,15 +37,20 @@ class ImageSet:
         is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
         require(isinstance(images, Iterable) and not is_one_image, "give a list, even of one image")
         self.items = list(images)
-        require(self.items, "the list of images is empty")
-        self._on_unreadable = on_unreadable
+        require(self.items or may_be_empty, "the list of images is empty")
+        self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
         self._positions: Sequence[int] = range(len(self.items))
         self._skipped: set[int] = set()
         self._fingerprints: list[int] = []
+        self._stamps: list[int] = []
 
     @classmethod
-    def of(cls, images: Any) -> "ImageSet":
-        return images if isinstance(images, cls) else cls(images)
+    def of(cls, images: Any, may_be_empty: bool = False) -> "ImageSet":
+        return images if isinstance(images, cls) else cls(images, None, may_be_empty)
+
+    def of_items(self, items: list[Any], may_be_empty: bool = False) -> "ImageSet":
+        """Other images, which are treated as these are."""
+        return ImageSet(items, self._on_unreadable, may_be_empty)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -62,8 +69,14 @@ class ImageSet:
     def fingerprints(self) -> Array:
         """A number for each image that only a copy of its file shares; 0 if it has no file."""
         if not self._fingerprints:
-            self._fingerprints += map(_fingerprint, self.items)
+            self._fingerprints += map(fingerprint, self.items)
         return np.array(self._fingerprints, np.uint64)
+
+    def stamps(self) -> list[int]:
+        """The stamp of each image's file when this was first asked; 0 if it has no file."""
+        if not self._stamps:
+            self._stamps += map(stamp, self.items)
+        return self._stamps
 
     def name(self, position: int) -> str:
         item = self.items[position]
@@ -96,17 +109,9 @@ class ImageSet:
                 else:
                     self._skipped.add(position)
                     self._on_unreadable(result)
-        require(len(self._skipped) < len(self), "none of the images could be read")
-
-
-def _fingerprint(item: object) -> int:
-    if not isinstance(item, str | os.PathLike):
-        return 0
-    try:
-        with Path(item).open("rb") as file:
-            return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
-    except OSError:  # reading it as an image will say why
-        return 0
+        require(
+            len(self._skipped) < len(self) or self._may_be_empty, "none of the images could be read"
+        )
 
 
 @contextmanager

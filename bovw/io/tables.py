@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -17,6 +18,7 @@ MAX_TABLE_BYTES = 1 << 30
 _DELIMITERS = "\t;,|"
 _SAMPLED_ROWS = 200
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SIGNED_NUMBER = re.compile(r" *[-+](-*|[$€£]?[\d.,][\d.,\s'%€]*([eE][-+]?\d+)?)")
 
 
 class Row(NamedTuple):
@@ -24,9 +26,9 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def read_rows(path: Path) -> list[Row]:
+def read_rows(path: Path, max_bytes: int = MAX_TABLE_BYTES) -> list[Row]:
     """The rows of a CSV file that hold anything, whichever separator it uses."""
-    text = read_text(path, MAX_TABLE_BYTES)
+    text = read_text(path, max_bytes)
     try:
         delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
         return list(_rows(text, delimiter))
@@ -48,11 +50,15 @@ def write_rows(
 
 
 def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+    is_risky = isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS)
+    return f"'{cell}" if is_risky and not _SIGNED_NUMBER.fullmatch(str(cell)) else cell
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+    is_spaced = f'{delimiter} "' in text  # otherwise a cell keeps its leading spaces
+    reader = csv.reader(
+        io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=is_spaced
+    )
     return (Row(reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
 
 

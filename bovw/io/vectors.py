@@ -1,4 +1,4 @@
-"""Writing one vector an image, as they come."""
+"""Files of vectors: written as they come, one an image, and read back."""
 
 import shutil
 import tempfile
@@ -8,10 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bovw.errors import require
+from bovw.errors import BovwError, require
 from bovw.io.output import FileKind, replacing
 from bovw.io.tables import write_rows
 from bovw.schema import Array
+
+MAX_ARCHIVE_BYTES = 1 << 33  # unpacked; a .npy file is mapped, and has no limit
 
 _ZIP_MARK = b"bv\x04\x00bovw"  # an extra field, which readers skip, marks the archive as ours
 _ARCHIVE = FileKind("vector file", rb"PK.{28}paths\.npy" + _ZIP_MARK)
@@ -42,3 +44,30 @@ def write_vectors(path: Path, rows: Iterable[tuple[str, Array]], length: int) ->
                 layout = {"descr": "<f4", "fortran_order": False, "shape": (len(names), length)}
                 np.lib.format.write_array_header_1_0(member, layout)
                 shutil.copyfileobj(spool, member)
+
+
+def read_arrays(path: Path) -> tuple[Array, list[str] | None]:
+    """The matrix in a ``.npy`` or ``.npz`` file, and its rows' paths if `write_vectors` wrote it."""
+    try:
+        content = np.load(path, mmap_mode="r")
+        if isinstance(content, np.ndarray):
+            arrays = {"vectors": content}
+        else:
+            with content:
+                size = sum(member.file_size for member in content.zip.infolist())
+                require(size <= MAX_ARCHIVE_BYTES, "it unpacks to over 8 GB; save it as .npy")
+                arrays = {name: np.asarray(array) for name, array in content.items()}
+    except Exception as error:  # a damaged file can fail in any way, even by claiming a huge shape
+        cause = error if isinstance(error, BovwError) else getattr(error, "strerror", None)
+        raise BovwError(
+            f"cannot read {path}: {cause or 'it is damaged, or holds objects'}"
+        ) from error
+    numeric = {name: a for name, a in arrays.items() if a.dtype.kind in "buif" and a.ndim in (1, 2)}
+    names = [n for n, a in numeric.items() if a.ndim == 2] or list(numeric)
+    names = ["vectors"] if "vectors" in numeric else names
+    require(len(names) == 1, f"{path} should hold one matrix of numbers, or name one 'vectors'")
+    require(numeric[names[0]].size, f"{path} holds no numbers")
+    rows, paths = numeric[names[0]].reshape(len(numeric[names[0]]), -1), arrays.get("paths")
+    return rows, list(map(str, paths)) if paths is not None and paths.shape == rows.shape[
+        :1
+    ] else None

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 from sklearn import metrics
 
+from bovw.cluster.dendrogram import Dendrogram
 from bovw.report.page import embedded
 from bovw.schema import Array
 
@@ -16,6 +17,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _BLUE = "#0b62c4"
+_DISTINCT = (
+    _BLUE,
+    "#f07d12",
+    "#2a9d4b",
+    "#d6312b",
+    "#8e5bc7",
+    "#8a5a44",
+    "#e06fbd",
+    "#12a5b8",
+    "#a9a818",
+    "#34495e",
+)
+_NUMBERED, _BRANCHES = 60, 40
 
 
 def roc_curve(is_positive: Array, odds: Array) -> str:
@@ -56,10 +70,87 @@ def sweep(name: str, values: Sequence[str], lines: dict[str, list[tuple[float, f
     return _drawn(axes)
 
 
-def _axes(size: tuple[float, float] = (4.4, 4), **properties: Any) -> "Axes":
+def cluster_color(label: int) -> str:
+    """Ten distinct colours, then as many hues as it takes; grey for an outlier."""
+    from matplotlib import colors
+
+    if label < len(_DISTINCT):
+        return _DISTINCT[label] if label >= 0 else "#b8bec4"
+    return colors.to_hex(colors.hsv_to_rgb((label * 0.618 % 1, 0.7, 0.65 + label % 3 * 0.12)))
+
+
+def scatter(points: Array, names: Sequence[str], labels: Array) -> str:
+    axes = _axes((6.4, 5), xlabel=_literal(names[0]), ylabel=_literal(names[1]))
+    present, owners = np.unique(labels, return_inverse=True)
+    palette = np.array([cluster_color(label) for label in present])
+    size = np.clip(8000 / len(points), 2, 30)
+    axes.scatter(*points.T, size, palette[owners].tolist(), alpha=0.8, linewidths=0)
+    box = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.75}
+    for label in present[present >= 0][:_NUMBERED]:
+        if len(own := points[(labels == label) & np.isfinite(points).all(axis=1)]):
+            nearest = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
+            axes.text(*nearest, str(label), ha="center", va="center", size=8, bbox=box)
+    return _drawn(axes)
+
+
+def dendrogram(tree: Dendrogram, labels: Array) -> str:
+    """The last merges. A branch that lies within one cluster has that cluster's colour."""
+    from scipy.cluster import hierarchy
+
+    n_leaves = len(tree.linkage) + 1
+    owners, sizes = (
+        np.empty(2 * n_leaves - 1, int),
+        np.bincount(tree.leaves, None, 2 * n_leaves - 1),
+    )
+    owners[tree.leaves] = labels
+    for node, (left, right) in enumerate(tree.linkage[:, :2].astype(int).tolist(), n_leaves):
+        owners[node] = owners[left] if owners[left] == owners[right] else -1
+        sizes[node] = sizes[left] + sizes[right]
+    axes = _axes((6.4, 5), ylabel="Height")
+    hierarchy.dendrogram(
+        *(tree.linkage, _BRANCHES, "lastp"),
+        link_color_func=lambda node: (
+            cluster_color(owners[node]) if owners[node] >= 0 else "#59636e"
+        ),
+        leaf_label_func=lambda node: f"{sizes[node]:,}",
+        leaf_rotation=90,
+        leaf_font_size=7,
+        ax=axes,
+    )
+    axes.grid(visible=False, axis="x")
+    return _drawn(axes)
+
+
+def evidence(scores: dict[int, dict[str, float]], chosen: int) -> str:
+    from matplotlib.ticker import MaxNLocator
+
+    first = None
+    for place, name in enumerate(scores[chosen], 1):
+        layout = len(scores[chosen]), 1, place
+        axes = _axes((6.4, 5), layout, first, title=name)
+        values = np.array([each[name] for each in scores.values()])
+        finite = values[np.abs(values) < 1e290]  # a perfect fit scores without bound
+        axes.plot(
+            list(scores), values.clip(max=2 * np.abs(finite).max(initial=1)), ".-", color=_BLUE
+        )
+        axes.axvline(chosen, linestyle=":", color="grey")
+        axes.title.set_fontsize(10)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        first = first or axes
+    axes.set_xlabel("Clusters")
+    return _drawn(axes)
+
+
+def _axes(
+    size: tuple[float, float] = (4.4, 4),
+    layout: tuple[int, int, int] = (1, 1, 1),
+    beside: "Axes | None" = None,
+    **properties: Any,
+) -> "Axes":
     from matplotlib.figure import Figure
 
-    axes = Figure(size, 150, layout="constrained").add_subplot(**properties)
+    figure = beside.figure if beside else Figure(size, 150, layout="constrained")
+    axes = figure.add_subplot(*layout, **properties)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
     return axes

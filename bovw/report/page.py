@@ -29,6 +29,7 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     )
     environment.filters["count"] = "{:,}".format
     environment.filters["percent"] = percent
+    environment.filters["figure"] = figure
     page = environment.get_template(template).render(context)
     with replacing(path, REPORT_FILE) as temporary:
         temporary.write_text(page, "utf-8", "backslashreplace")
@@ -36,6 +37,11 @@ def write_page(path: Path, template: str, **context: Any) -> None:
 
 def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{share:.{digits}%}"
+
+
+def figure(value: float) -> str:
+    """A number to about four digits."""
+    return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
 def embedded(picture: Array | Image.Image, image_format: str = "jpeg") -> str:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw import parallel
 from bovw.cluster import Codebook, KMeans
+from bovw.cluster.base import find_centres
 from bovw.cluster.points import group_sums
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, keyword, learned
@@ -146,8 +147,7 @@ class ColorSegmenter(Estimator):
         self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
     def _cluster(self, points: Array, weights: Array, count: int) -> Array:
-        clusterer = self._new_part("clusterer").set_params(n_clusters=count)
-        return clusterer.fit(points.astype(np.float64), sample_weight=weights).cluster_centers_
+        return find_centres(self._new_part("clusterer"), count, points.astype(np.float64), weights)
 
     def _set_palette(self, sums: Array) -> Array:
         """Keep the labels that have pixels, by share, and give their former numbers."""

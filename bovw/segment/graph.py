@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 
 from bovw.cluster import Codebook
 from bovw.cluster.assignment import Assignment
+from bovw.cluster.base import find_centres
 from bovw.cluster.lloyd import converge
 from bovw.cluster.points import Points
 from bovw.schema import Array
@@ -134,7 +135,7 @@ def _quantised(points: Array, is_shown: Array, noise: float, clusterer: Any) -> 
 
 def _words(sample: Array, clusterer: Any) -> Array:
     if clusterer is not None and len(np.unique(sample, axis=0)) >= N_WORDS:
-        return clusterer.set_params(n_clusters=N_WORDS).fit(sample).cluster_centers_
+        return find_centres(clusterer, N_WORDS, sample)
     # The start is not random, so that a slightly different copy gets nearly the same words.
     points = Points(sample, np.ones(len(sample)), "euclidean", 1)
     assignment = Assignment(points, _spaced(sample, N_WORDS))

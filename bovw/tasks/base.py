@@ -11,7 +11,7 @@ from pydantic import Field
 from bovw import store
 from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, UnreadableImageError, require
-from bovw.estimator import Estimator
+from bovw.estimator import Estimator, is_fitted
 from bovw.io.image_set import ImageSet
 from bovw.schema import Jobs, SeedNumber
 
@@ -89,9 +89,8 @@ class LearningTask(Task):
 def load_model(path: Path, n_jobs: int | None, *kinds: type[Estimator], remedy: str) -> Any:
     """The fitted model in a file, which must be of one of these kinds."""
     model = store.load(path, n_jobs)
-    is_fitted = any(name.endswith("_") for name in vars(model))
-    found = ("a fitted " if is_fitted else "an unfitted ") + type(model).__name__
-    require(is_fitted and isinstance(model, kinds), f"{path} holds {found}; {remedy}")
+    found = ("a fitted " if is_fitted(model) else "an unfitted ") + type(model).__name__
+    require(is_fitted(model) and isinstance(model, kinds), f"{path} holds {found}; {remedy}")
     return model
 
 

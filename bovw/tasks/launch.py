@@ -13,7 +13,20 @@ from bovw.errors import require
 from bovw.schema import settings_of
 from bovw.tasks.base import Task
 
-TASKS = ("demo", "vocab", "encode", "train", "evaluate", "predict", "segment", "info")
+TASKS = (
+    "demo",
+    "vocab",
+    "encode",
+    "train",
+    "evaluate",
+    "predict",
+    "segment",
+    "index",
+    "search",
+    "organize",
+    "cluster",
+    "info",
+)
 
 
 def task_class(name: str) -> type[Task]:

@@ -1,0 +1,13 @@
+from .agglomerative import AgglomerativeClustering as AgglomerativeClustering
+from .codebook import Codebook as Codebook
+from .dendrogram import Dendrogram as Dendrogram
+from .distances import pairwise_distances as pairwise_distances
+from .hierarchical import HierarchicalKMeans as HierarchicalKMeans
+from .kmeans import KMeans as KMeans
+from .medoids import KMedoids as KMedoids
+from .minibatch import MiniBatchKMeans as MiniBatchKMeans
+from .mixture import GaussianMixture as GaussianMixture
+from .scores import Scores as Scores
+from .scores import score_clusters as score_clusters
+from .selection import choose_n_clusters as choose_n_clusters
+from .spectral import SpectralClustering as SpectralClustering

@@ -1,0 +1,136 @@
+"""Choosing the number of clusters."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from bovw import progress
+from bovw.cluster.agglomerative import AgglomerativeClustering
+from bovw.cluster.any_distance import DistanceClusterer
+from bovw.cluster.base import set_count
+from bovw.cluster.distances import Ruler, as_table
+from bovw.cluster.kmeans import KMeans
+from bovw.cluster.mixture import GaussianMixture
+from bovw.cluster.scores import Judge
+from bovw.cluster.spectral import SpectralClustering
+from bovw.errors import BovwWarning, require
+from bovw.schema import Array
+
+_MOST_CLUSTERS, _EVERY_COUNT, _STEP = 256, 20, 1.1
+_SAMPLED_ROWS, _SAMPLED_CELLS, _PAIRED_ROWS = 20_000, 1 << 22, 2000
+_EIGENVALUES, _NEGLIGIBLE_EIGENVALUE = 32, 1e-4
+
+Evidence = dict[str, float]  # the first entry decides, and higher is better
+
+
+class Choice(NamedTuple):
+    """The number of clusters that the evidence favours.
+
+    Attributes:
+        evidence: For each count that was tried, its scores by name.
+        criterion: The name of the score that decided. Higher is better.
+        n_sampled: How many rows the evidence comes from.
+    """
+
+    n_clusters: int
+    evidence: dict[int, Evidence]
+    criterion: str
+    n_sampled: int
+
+
+def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None = None) -> Choice:
+    """Try counts from 2 with ``method``, ``KMeans`` by default, under a criterion that suits it."""
+    method, table = KMeans(random_state=0) if method is None else method, as_table(X)
+    require(len(table) > 2, f"{len(table)} rows are too few to choose a number of clusters from")
+    require(max_clusters is None or max_clusters >= 2, "max_clusters must be at least 2")
+    table = _sample(table, method)
+    limit = min(max_clusters or min(_MOST_CLUSTERS, max(len(table) // 4, 3)), len(table) - 1)
+    if isinstance(method, SpectralClustering):
+        limit = min(limit, _EIGENVALUES)
+    evidence: dict[int, Evidence] = {}
+
+    def merit(count: int) -> tuple[float, int]:
+        return next(iter(evidence[count].values())), -count
+
+    with warnings.catch_warnings(action="ignore", category=BovwWarning):
+        weigh = _criterion(table, method, limit)
+        reach = max_clusters or int(np.clip(np.sqrt(len(table)), _EVERY_COUNT, _MOST_CLUSTERS / 2))
+        with progress.stage("Choosing the number of clusters") as advance:
+            while counts := _untried(evidence, sorted(evidence, key=merit)[-2:], reach, limit):
+                for count in counts:
+                    with progress.silenced():
+                        evidence[count] = weigh(count)
+                    advance()
+    best = max(evidence, key=merit)
+    return Choice(best, dict(sorted(evidence.items())), next(iter(evidence[best])), len(table))
+
+
+def _untried(
+    evidence: dict[int, Evidence], leaders: list[int], reach: int, limit: int
+) -> list[int]:
+    """Small counts, then larger ones in steps, to well past the leaders; and all around those."""
+    steps = np.rint(_EVERY_COUNT * _STEP ** np.arange(np.log(limit) / np.log(_STEP))).astype(int)
+    farthest = min(limit, max(reach, 1.5 * max(leaders, default=0)))
+    counts = {count for count in (*range(2, _EVERY_COUNT), *steps.tolist()) if count <= farthest}
+    for leader in leaders:
+        counts.update(range(max(2, int(leader / _STEP)), min(limit, int(leader * _STEP) + 1) + 1))
+    return sorted(counts - evidence.keys())
+
+
+def _sample(table: Array, method: Any) -> Array:
+    if isinstance(method, AgglomerativeClustering | SpectralClustering):
+        return table  # these follow chains of rows, which a sample would break
+    size = min(_SAMPLED_ROWS, max(_PAIRED_ROWS, _SAMPLED_CELLS // table.shape[1]))
+    size = _PAIRED_ROWS if isinstance(method, DistanceClusterer) else size
+    chosen = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
+    return Ruler(getattr(method, "metric", "euclidean")).take(table, chosen)
+
+
+def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidence]:
+    def fitted(count: int) -> Any:
+        return set_count(clone(method), count).fit(table)
+
+    if isinstance(method, GaussianMixture):
+        return lambda count: {"Negated BIC": -fitted(count).bic(table)}
+    if isinstance(method, SpectralClustering):
+        values = clone(method).eigenvalues(table, limit + 1) + _NEGLIGIBLE_EIGENVALUE
+        return lambda count: {"Ratio of eigenvalues": values[count] / values[count - 1]}
+    tree = None
+    if isinstance(method, AgglomerativeClustering):
+        tree = (
+            clone(method).set_params(n_clusters=1, distance_threshold=None).fit(table).dendrogram_
+        )
+        if method.linkage == "single":  # its clusters need not be round, only far apart
+            heights = tree.linkage[::-1, 2]
+            heights = heights + 1e-3 * (heights[0] or 1)
+            return lambda count: {"Ratio of merge heights": heights[count - 2] / heights[count - 1]}
+
+    judge = Judge(ruler_of(method, table), table)
+
+    def weigh(count: int) -> Evidence:
+        scores = judge.score(tree.cut(count) if tree else fitted(count).labels_)
+        silhouette, ratio = scores.silhouette or 0.0, scores.calinski_harabasz
+        if getattr(method, "metric", "euclidean") != "euclidean":
+            return {"Silhouette": silhouette}
+        # Silhouette alone favours a few far groups; the ratio alone, too few in many columns.
+        # Along one column the ratio grows with the count even where there are no clusters.
+        ratio = (np.inf if ratio is None and silhouette else ratio or 0.0) / (
+            count if table.shape[1] == 1 else 1
+        )
+        return {
+            "Calinski-Harabasz × silhouette": min(ratio, 1e300) * silhouette,
+            "Silhouette": silhouette,
+            "Cohesion": scores.cohesion,
+        }
+
+    return weigh
+
+
+def ruler_of(method: Any, table: Array) -> Ruler:
+    """The distance that a clusterer goes by."""
+    defaults = {"metric": "euclidean", "p": 2, "categorical": None, "n_jobs": None}
+    return Ruler.suiting(table, *(getattr(method, *each) for each in defaults.items()))

@@ -1,0 +1,93 @@
+"""Clustering by which rows are joined through their neighbours."""
+
+import warnings
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from bovw import parallel, progress
+from bovw.cluster.any_distance import DistanceClusterer
+from bovw.cluster.base import check_count
+from bovw.cluster.kmeans import KMeans
+from bovw.cluster.points import unit
+from bovw.errors import require
+from bovw.estimator import estimator, generator, keyword
+from bovw.schema import Array, Count, Seed
+
+MAX_ROWS = 200_000
+
+_FACTORED_ROWS, _FACTORED_COLUMNS = 2000, 3  # past both, factors of the graph fill up
+
+
+@estimator
+class SpectralClustering(DistanceClusterer):
+    """K-means on the leading eigenvectors of the graph of nearest neighbours.
+
+    It also takes the arguments of :class:`DistanceClusterer`.
+
+    Args:
+        n_neighbors: How many of its nearest rows each row is joined to.
+        random_state: The seed.
+    """
+
+    n_neighbors: Count = keyword(10)
+    random_state: Seed = keyword(None)
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Cluster the rows of ``X``."""
+        with progress.stage("Embedding the graph of neighbours"):
+            graph = self.graph(X)
+            check_count(graph.shape[0], self.n_clusters)
+            embedding = self.embed(graph, self.n_clusters)
+        self.labels_ = self.divide(embedding, self.n_clusters)
+        return self
+
+    def graph(self, X: ArrayLike) -> sparse.csr_array:
+        """1 between rows that are each other's neighbours, and a half where only one is."""
+        from sklearn.neighbors import kneighbors_graph
+
+        self.check_settings()
+        ruler, rows = self._measured(self._table(X, reset=True))
+        require(len(rows) > 1, "n_samples=1 row has no neighbours; give two or more")
+        require(len(rows) <= MAX_ROWS, f"{len(rows):,} rows are over {MAX_ROWS:,}; use KMeans")
+        metric: str = "euclidean" if ruler.metric == "cosine" else ruler.metric
+        if metric in ("hamming", "gower", "precomputed"):
+            self._check_pairs(len(rows))
+            rows, metric = ruler.among(rows, np.float32), "precomputed"
+        else:
+            rows = rows - np.median(rows, axis=0)  # scikit-learn's products cancel far from 0
+        count = min(self.n_neighbors, len(rows) - 1)
+        links = sparse.csr_array(kneighbors_graph(rows, count, metric=metric, p=self.p))
+        return (links + links.T) / 2
+
+    def embed(self, graph: sparse.csr_array, count: int) -> Array:
+        """The first ``count`` eigenvectors, a column each."""
+        from sklearn.manifold import spectral_embedding
+
+        n_rows, (n_pieces, pieces) = graph.shape[0], connected_components(graph)
+        if n_pieces >= count:  # the eigenvectors are then the pieces; take the largest first
+            largest = np.argsort(-np.bincount(pieces), kind="stable")[:count]
+            return (pieces[:, None] == largest).astype(np.float64)
+        is_thin = n_rows <= _FACTORED_ROWS or self.n_features_in_ <= _FACTORED_COLUMNS
+        solver = "arpack" if is_thin and count < n_rows - 1 else "lobpcg"
+        seed = int(generator(self.random_state).integers(2**32))
+        graph = sparse.csr_array(graph)
+        graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
+        with warnings.catch_warnings(action="ignore"), parallel.serial_blas():  # about the pieces
+            return spectral_embedding(
+                graph, n_components=count, eigen_solver=solver, random_state=seed, drop_first=False
+            )
+
+    def eigenvalues(self, X: ArrayLike, count: int) -> Array:
+        """The lowest ``count`` of the graph's normalised Laplacian: near 0 for each loose piece."""
+        vectors = self.embed(graph := self.graph(X), count)
+        kept = np.einsum("ij,ij->j", vectors, graph @ vectors) / (graph.sum(axis=1) @ vectors**2)
+        return np.sort(np.maximum(1 - kept, 0))
+
+    def divide(self, embedding: Array, count: int) -> Array:
+        """Labels from the first ``count`` columns of an embedding."""
+        method = KMeans(count, n_init=3, random_state=self.random_state, n_jobs=self.n_jobs)
+        return method.fit_predict(unit(embedding[:, :count]))

@@ -1,0 +1,28 @@
+"""Telling whether a file is the one that it was."""
+
+import hashlib
+import os
+from pathlib import Path
+
+
+def stamp(item: object) -> int:
+    """A number that changes whenever the file may have, even with its date put back; 0 if none."""
+    if not isinstance(item, str | os.PathLike):
+        return 0
+    try:
+        status = Path(item).stat()
+    except OSError:
+        return 0
+    facts = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+    return int.from_bytes(hashlib.sha256(repr(facts).encode()).digest()[:8])
+
+
+def fingerprint(item: object) -> int:
+    """A number that only a copy of the file shares; 0 if there is no file to read."""
+    if not isinstance(item, str | os.PathLike):
+        return 0
+    try:
+        with Path(item).open("rb") as file:
+            return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
+    except OSError:  # reading it as an image will say why
+        return 0

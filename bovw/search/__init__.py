@@ -1,0 +1,1 @@
+"""Finding photos by what they show, and putting a collection in order."""

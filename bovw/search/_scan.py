@@ -1,0 +1,70 @@
+"""Kernels that read the lists of an inverted file."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from bovw.jit import kernel
+from bovw.schema import Array
+
+
+@intrinsic
+def _count_bits(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, b, signature, args: b.ctpop(args[0])
+
+
+@kernel
+def checksums(postings: Array, starts: Array, stops: Array) -> Array:
+    """A number for each list that any change to one of its entries changes."""
+    sums = np.zeros(len(starts), np.uint64)
+    for i in range(len(starts)):
+        total = np.uint64(1)
+        for entry in range(np.uint64(starts[i]), np.uint64(stops[i])):
+            first, second, third = postings[entry, 0], postings[entry, 1], postings[entry, 2]
+            total = total * np.uint64(31) + first + second * np.uint64(3) + third * np.uint64(5)
+            total ^= total >> np.uint64(29)
+        sums[i] = total
+    return sums
+
+
+@kernel
+def vote(
+    postings: Array,
+    image_shift: np.uint64,
+    starts: Array,
+    stops: Array,
+    signatures: Array,
+    rarities: Array,
+    closeness: Array,
+    scores: Array,
+    pairs: Array,
+    weights: Array,
+) -> int:
+    """Match each query feature with the postings of its words, and add the votes to ``scores``.
+
+    ``pairs`` gets each match's feature, entry and image. Returns how many there are. A feature
+    that matches often, in one image or overall, counts for less each time.
+    """
+    count, per_image = 0, np.zeros(len(scores))
+    for feature in range(starts.shape[0]):
+        first = count
+        for word in range(starts.shape[1]):
+            low, high = signatures[feature, word, 0], signatures[feature, word, 1]
+            for entry in range(np.uint64(starts[feature, word]), np.uint64(stops[feature, word])):
+                gap = _count_bits(postings[entry, 0] ^ low) + _count_bits(postings[entry, 1] ^ high)
+                if gap < len(closeness) and postings[entry, 2] >> image_shift < len(scores):
+                    image = postings[entry, 2] >> image_shift
+                    pairs[count, 0], pairs[count, 1], pairs[count, 2] = feature, entry, image
+                    weights[count] = closeness[gap] * rarities[feature, word]
+                    per_image[image] += weights[count]
+                    count += 1
+        overall = 0.0
+        for match in range(first, count):
+            weights[match] *= np.sqrt(weights[match] / per_image[pairs[match, 2]])
+            overall += weights[match]
+        for match in range(first, count):
+            weights[match] *= np.sqrt(weights[match] / overall)
+            scores[pairs[match, 2]] += weights[match]
+            per_image[pairs[match, 2]] = 0
+    return count

@@ -1,0 +1,92 @@
+"""From images to a vocabulary and to postings, extracting each image once."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw.encode.corpus import Corpus, Kind
+from bovw.errors import BovwWarning, require
+from bovw.features.base import Features
+from bovw.io.identity import fingerprint, stamp
+from bovw.schema import Array
+from bovw.search import postings
+from bovw.search.collection import Collection, name_of
+from bovw.search.inverted import InvertedFile
+from bovw.search.vocabulary import Vocabulary, sample_for, words_for
+
+_FIRST_BATCH = 256
+
+
+class _Entry(NamedTuple):
+    words: Array
+    postings: Array
+    fingerprint: int
+    shape: tuple[int, int, int]
+
+
+def learn_vocabulary(
+    corpus: Corpus, n_words: int | None, seed: int, n_jobs: int | None
+) -> tuple[Vocabulary, Kind]:
+    """Learn from as few images, drawn at random, as hold enough descriptors.
+
+    The corpus remembers their features.
+    """
+    order = np.random.default_rng(seed).permutation(corpus.images.kept)
+    counts: list[int] = []
+    wanted, taken, more = 1, 0, _FIRST_BATCH
+    corpus.set_room(sys.maxsize)
+    while more > 0 and taken < len(order):
+        batch = corpus.only(order[taken : taken + more].tolist())
+        counts += [count for _, count in batch.map(len, "Extracting features")]
+        taken, mean = taken + more, sum(counts) / max(1, len(counts))
+        wanted = n_words or words_for(round(mean * len(corpus.images.kept)))
+        more = round((sample_for(wanted) - sum(counts)) / mean) if mean else taken
+    corpus.set_room(0)
+    sample = corpus.only(order[:taken].tolist()).sample(sample_for(wanted), seed, False)
+    problem = f"cannot make {wanted:,} words from {len(sample):,} descriptors"
+    require(len(sample) >= wanted or not n_words, f"{problem}; ask for fewer words or add images")
+    with warnings.catch_warnings(action="ignore", category=BovwWarning):  # fewer words will do
+        return Vocabulary.learn(sample, min(wanted, len(sample)), seed, n_jobs), Kind.of(sample)
+
+
+def take_in(
+    corpus: Corpus,
+    vocabulary: Vocabulary,
+    kind: Kind,
+    kept: Collection,
+    earlier: tuple[InvertedFile, Array] | None,
+) -> tuple[InvertedFile, Collection]:
+    """Add the images of a corpus after those that are kept of an earlier file."""
+    names, identities, shapes = [], [], []
+
+    def numbered() -> Iterator[tuple[Array, Array]]:
+        images = corpus.images
+
+        def enter(position: int) -> _Entry:
+            mark = fingerprint(images.items[position])
+            return _entry(corpus.features(position), vocabulary, kind, mark)
+
+        for position, entry in images.map(enter, "Indexing images", corpus.n_jobs):
+            if not len(entry.words):
+                message = f"{images.name(position)} has no features, so no search will find it"
+                warnings.warn(message, BovwWarning, stacklevel=2)
+            postings.renumber(entry.postings, len(kept.names) + len(names))
+            names.append(name_of(images.items[position]))
+            # A file that changed while it was being read must not pass for unchanged.
+            is_steady = stamp(images.items[position]) == images.stamps()[position]
+            identities.append((images.stamps()[position], entry.fingerprint if is_steady else 0))
+            shapes.append(entry.shape)
+            yield entry.words, entry.postings
+
+    file = InvertedFile.build(vocabulary.tree.n_leaves, numbered(), earlier)
+    return file, kept.plus(names, identities, shapes)
+
+
+def _entry(features: Features, vocabulary: Vocabulary, kind: Kind, mark: int) -> _Entry:
+    kind.check(features)
+    words, signatures = vocabulary.quantise(features.descriptors, 1, 1)
+    packed = postings.pack(signatures[:, 0], postings.frames_of(features))
+    return _Entry(words[:, 0], packed, mark, (*postings.size_of(features), len(features)))

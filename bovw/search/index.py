@@ -1,0 +1,246 @@
+"""An index of images, searched by what they show."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, Self
+
+import numpy as np
+from pydantic import Field
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from bovw import parallel
+from bovw.cluster.codebook import Metric
+from bovw.cluster.tree import Tree
+from bovw.encode.corpus import Corpus, Kind, describe_image
+from bovw.encode.vectorizer import MaxSide
+from bovw.errors import BovwWarning, require
+from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw.features.base import Extractor
+from bovw.features.sparse import SIFT
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array, Count, Jobs, Seed
+from bovw.search import building, postings
+from bovw.search.collection import Changes, Collection
+from bovw.search.inverted import InvertedFile
+from bovw.search.query import Query, Region, read_query
+from bovw.search.ranking import Ranking
+from bovw.search.results import SearchResult
+from bovw.search.vocabulary import MAX_WORDS, Vocabulary
+
+WordCount = Annotated[int, Field(ge=1, le=4 * MAX_WORDS)]
+
+_OUTGROWN = 3  # times the images that were there when the vocabulary was learned
+_WORDS_PER_QUERY_FEATURE = 3
+
+
+@estimator
+class ImageIndex(Estimator):
+    """Finds the images that show the same object or scene as a query.
+
+    An image is a path, an array of pixels, or its :class:`Features`.
+
+    Args:
+        extractor: ``SIFT`` that also looks in faint images, by default. ``ORB`` is faster.
+        n_words: The size of the vocabulary. By default it follows the collection's.
+        max_side: Larger images are reduced to this many pixels, and queries to twice as many.
+        n_candidates: How many of the best images are verified, if ``top`` is less. 0 is none.
+        min_inliers: A hit is verified if this many matching points agree on one view.
+        random_state: The seed of the vocabulary.
+        n_jobs: Threads to use; all cores by default.
+
+    Attributes:
+        paths_: The absolute path of each image, or None for one given without a file.
+        changes_: What the last ``fit`` or ``update`` did.
+    """
+
+    extractor: Extractor | None = None
+    n_words: WordCount | None = None
+    max_side: MaxSide = 800
+    n_candidates: Annotated[int, Field(ge=0)] = keyword(40)
+    min_inliers: Annotated[int, Field(ge=4)] = keyword(12)
+    random_state: Seed = keyword(None)
+    n_jobs: Jobs = keyword(None)
+
+    extractor_: Extractor = learned()
+    source_: str | None = learned()
+    metric_: Metric = learned()
+    tree_centers_: Array = learned()
+    tree_starts_: Array = learned()
+    tree_children_: Array = learned()
+    projection_: Array = learned()
+    postings_: Array = learned()
+    list_starts_: Array = learned()
+    list_checksums_: Array = learned()
+    list_images_: Array = learned()
+    names_: Array = learned()
+    identities_: Array = learned()
+    shapes_: Array = learned()
+    n_founders_: Annotated[int, Field(ge=0)] = learned()
+
+    mapped: ClassVar[tuple[str, ...]] = ("postings_",)
+    holds_paths: ClassVar[bool] = True
+
+    def default_parts(self) -> dict[str, Any]:
+        return {"extractor": SIFT(max_features=1500, contrast_threshold=0.01)}
+
+    @property
+    def paths_(self) -> list[Path | None]:
+        return [Path(name) if name else None for name in self._collection.names]
+
+    @property
+    def n_images_(self) -> int:
+        return len(self.shapes_)
+
+    @property
+    def n_features_(self) -> int:
+        return len(self.postings_)
+
+    @property
+    def n_words_(self) -> int:
+        return len(self.list_checksums_)
+
+    def fit(self, X: Any, y: object = None) -> Self:
+        """Learn a vocabulary from a list of images, and index them."""
+        self.check_settings()
+        images = ImageSet.of(X)
+        self._build(images.of_items(Collection.empty().plan(images.items, 1).pending))
+        self.changes_ = Changes(self.n_images_, 0, 0, 0, 0, rebuilt=False)
+        return self
+
+    def update(self, X: Any = ()) -> Self:
+        """Add images, and follow the indexed files that were changed, moved or deleted.
+
+        Only new content is extracted, unless the collection has outgrown its vocabulary: then
+        all is built again. A file that has moved is recognised if its new path is in ``X``.
+        """
+        check_is_fitted(self, "postings_")
+        self.check_settings()
+        images = ImageSet.of(X, may_be_empty=True)
+        n_before, plan = self.n_images_, self._collection.plan(images.items, self.n_jobs)
+        kept, n_founders = plan.kept.names, int((plan.numbers[: self.n_founders_] >= 0).sum())
+        is_outgrown = bool(plan.pending) and len(kept) + len(plan.pending) > _OUTGROWN * n_founders
+        if is_outgrown and not all(kept):
+            message = "the index has outgrown its vocabulary; fit it again to search as well"
+            warnings.warn(message, BovwWarning, stacklevel=2)
+        if is_rebuilt := is_outgrown and all(kept):
+            self._build(taken := images.of_items([*kept, *plan.pending]))
+            added = [position - len(kept) for position in taken.kept if position >= len(kept)]
+        elif plan.pending or len(kept) < n_before:
+            taken = images.of_items(plan.pending, may_be_empty=True)
+            corpus, earlier = self._corpus(taken, self.extractor_), (self._file, plan.numbers)
+            self._keep(*building.take_in(corpus, self._vocabulary, self._kind, plan.kept, earlier))
+            self.n_founders_, added = n_founders, taken.kept
+        else:
+            self._keep(self._file, plan.kept)
+            added = []
+        n_changed = sum(plan.is_replacement[position] for position in added)
+        n_removed = max(0, n_before - len(kept) - n_changed)
+        counts = (
+            len(added) - n_changed,
+            n_changed,
+            plan.n_moved,
+            n_removed,
+            len(kept) - plan.n_moved,
+        )
+        self.changes_ = Changes(*counts, rebuilt=is_rebuilt)
+        return self
+
+    def search(self, query: Any, top: Count = 10, region: Region | None = None) -> SearchResult:
+        """The ``top`` images most like a query, or like its ``region``: x, y, width and height."""
+        check_is_fitted(self, "postings_")
+        require(isinstance(top, int | np.integer) and top >= 1, f"top must be 1 or more, not {top}")
+        features, corner = read_query(query, region, self.extractor_, self.max_side)
+        self._kind.check(features)
+        with parallel.serial_blas():
+            count, vocabulary = _WORDS_PER_QUERY_FEATURE, self._vocabulary
+            words, signatures = vocabulary.quantise(features.descriptors, count, self.n_jobs)
+        asked = Query(postings.frames_of(features), postings.size_of(features), corner)
+        return self._answer(asked, words, signatures, top)
+
+    def neighbors(self, top: Count = 10) -> Iterator[SearchResult]:
+        """Search for each indexed image in turn, from what the index holds of it."""
+        check_is_fitted(self, "postings_")
+        order = np.argsort(postings.images_of(self.postings_).astype(np.int32), kind="stable")
+        ends = np.append(0, self.shapes_[:, 2].cumsum())
+
+        def search(image: int) -> SearchResult:
+            entries = order[ends[image] : ends[image + 1]]
+            own, words = (
+                self.postings_[entries],
+                self.list_starts_.searchsorted(entries, "right") - 1,
+            )
+            asked = Query(postings.unpack(own), tuple(self.shapes_[image, :2]))
+            return self._answer(asked, words[:, None], np.ascontiguousarray(own[:, None, :2]), top)
+
+        return parallel.imap(search, range(self.n_images_), self.n_jobs)
+
+    def moved(self, before: str, now: str) -> None:
+        self._keep(self._file, self._collection.moved_with(before, now))
+
+    def check_learned(self) -> None:
+        self._vocabulary.check()
+        self._collection.check()
+        self._file.check(self._vocabulary.tree.n_leaves, self.n_images_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array, tags.input_tags.string = False, True
+        return tags
+
+    # The learned attributes are flat, as the file is. These are the things that they make up.
+
+    @property
+    def _vocabulary(self) -> Vocabulary:
+        tree = Tree(self.tree_centers_, self.tree_starts_, self.tree_children_, self.metric_)
+        return Vocabulary(tree, self.projection_)
+
+    @property
+    def _kind(self) -> Kind:
+        return Kind(self.tree_centers_.shape[1], self.metric_, self.source_)
+
+    @property
+    def _file(self) -> InvertedFile:
+        lists = self.list_starts_, self.list_checksums_, self.list_images_
+        return InvertedFile(self.postings_, *lists)
+
+    @property
+    def _collection(self) -> Collection:
+        names = self._derived(
+            "names", self.names_, lambda: os.fsdecode(self.names_.tobytes()).split("\0")[:-1]
+        )
+        return Collection(names, self.identities_, self.shapes_)
+
+    def _answer(self, query: Query, words: Array, signatures: Array, top: int) -> SearchResult:
+        if not len(words) or not self.n_images_:
+            return SearchResult([], len(words))
+        matches = self._file.match(words, signatures, self.n_images_)
+        ranking = Ranking(query, matches, self.postings_, self._collection)
+        if self.n_candidates:
+            candidates = ranking.candidates(max(top, self.n_candidates))
+            hits = ranking.verified(candidates, self.min_inliers)
+        else:
+            hits = list(map(ranking.unverified, ranking.best(top)))
+        return SearchResult(sorted(hits, key=lambda hit: -hit.score)[:top], len(words))
+
+    def _keep(self, file: InvertedFile, images: Collection) -> None:
+        self.postings_, self.list_starts_, self.list_checksums_, self.list_images_ = file
+        self.names_ = np.frombuffer(os.fsencode("\0".join([*images.names, ""])), np.uint8)
+        self.identities_, self.shapes_ = images.identities, images.shapes
+
+    def _corpus(self, images: ImageSet, extractor: Any) -> Corpus:
+        images.stamps()  # noted before any file is read
+        extract = partial(describe_image, extractor, max_side=self.max_side)
+        return Corpus(images, extract, self.n_jobs)
+
+    def _build(self, images: ImageSet) -> None:
+        extractor, seed = self._new_part("extractor"), generator(self.random_state).integers(2**32)
+        corpus = self._corpus(images, extractor)
+        vocabulary, kind = building.learn_vocabulary(corpus, self.n_words, int(seed), self.n_jobs)
+        self._keep(*building.take_in(corpus, vocabulary, kind, Collection.empty(), None))
+        self.tree_centers_, self.tree_starts_, self.tree_children_, self.metric_ = vocabulary.tree
+        self.projection_, self.source_ = vocabulary.projection, kind.source
+        self.extractor_, self.n_founders_ = extractor, self.n_images_

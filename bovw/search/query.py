@@ -1,0 +1,69 @@
+"""From a query image, or a region of one, to its features."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from bovw.encode.corpus import describe_image
+from bovw.errors import BovwError, require
+from bovw.features.base import Features
+from bovw.features.sparse import ORB, SIFT
+from bovw.io.images import load_picture
+from bovw.schema import Array
+
+Region = tuple[float, float, float, float]
+
+# What is sought may be a small part of a query, so a query is looked at more closely.
+_CLOSER = 2
+_MOST_FEATURES = 1_000_000
+
+
+class Query(NamedTuple):
+    """Where a query's features lie in its region, and where that region lies in the whole."""
+
+    frames: Array
+    size: tuple[int, int]
+    corner: tuple[int, int] = (0, 0)
+
+
+def read_query(
+    image: Any, region: Region | None, extractor: Any, max_side: int | None
+) -> tuple[Features, tuple[int, int]]:
+    """The features in the pixels of the region, and that region's corner."""
+    if isinstance(image, Features):
+        return _cropped(image, region) if region else (image, (0, 0))
+    side, corner = max_side and _CLOSER * max_side, (0, 0)
+    if region:
+        pixels = load_picture(image).pixels
+        left, top, right, bottom = _box(region, pixels.shape[1::-1])
+        image, corner = pixels[top:bottom, left:right], (left, top)
+    picture = load_picture(image, side)
+    if max_side and isinstance(extractor, SIFT | ORB):
+        # More than in proportion to the area: clutter must not crowd out a faint object.
+        most = extractor.max_features * max(1, max(picture.pixels.shape[:2]) / max_side) ** 4
+        extractor = clone(extractor).set_params(max_features=min(int(most), _MOST_FEATURES))
+    features = describe_image(extractor, picture.pixels, None)
+    return features.scaled_to(picture.full_size), corner
+
+
+def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, int]]:
+    if features.keypoints is None or features.image_size is None:
+        raise BovwError("a region needs Features with keypoints and an image_size")
+    left, top, right, bottom = _box(region, features.image_size)
+    size, keypoints = (right - left, bottom - top), features.keypoints - (left, top, 0, 0)
+    inside = np.all((keypoints[:, :2] >= -0.5) & (keypoints[:, :2] + 0.5 < size), axis=1)
+    parts = {"descriptors": features.descriptors[inside], "keypoints": keypoints[inside]}
+    return replace(features, **parts, image_size=size, is_mirrored=None), (left, top)
+
+
+def _box(region: Region, size: tuple[int, ...]) -> tuple[int, int, int, int]:
+    """Left, top, right and bottom of the part of a region that lies inside the image."""
+    is_numbers = np.shape(region) == (4,) and np.isfinite(region).all()
+    require(is_numbers, f"a region is x, y, width and height, not {region}")
+    x, y, width, height = region
+    left, top, right, bottom = np.clip(np.rint([x, y, x + width, y + height]), 0, size * 2)
+    problem = f"the region {tuple(region)} holds no pixel of this {size[0]} × {size[1]} image"
+    require(left < right and top < bottom, f"{problem}; give x, y, width and height")
+    return int(left), int(top), int(right), int(bottom)

@@ -1,0 +1,60 @@
+"""The answer to a query."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bovw.schema import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Hit:
+    """An indexed image that resembles the query. Coordinates are x, y in the originals' pixels.
+
+    Attributes:
+        path: Its file, or None if it was indexed from memory.
+        position: Its place in the index's ``paths_``.
+        score: From 0 to 1. It is over 0.5 if the hit is verified.
+        inliers: How many matching points agree on one view of one object.
+        verified: Whether that is too many for chance.
+        homography: For a verified hit, the 3 × 3 map from the hit to the query.
+        outline: The corners, in the query, of the part of the hit that it shows.
+        hit_outline: The same corners in the hit.
+        points: (inliers, 2, 2): each matching point in the query and in the hit.
+    """
+
+    path: Path | None
+    position: int
+    score: float
+    inliers: int = 0
+    verified: bool = False
+    homography: Array | None = field(default=None, repr=False)
+    outline: Array | None = field(default=None, repr=False)
+    hit_outline: Array | None = field(default=None, repr=False)
+    points: Array | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchResult:
+    """The best hits, best first. It can be indexed and iterated as the list of them.
+
+    Attributes:
+        n_features: How many features the query had. With none, there are no hits.
+    """
+
+    hits: list[Hit]
+    n_features: int
+
+    @property
+    def matched(self) -> bool:
+        """Whether any hit is verified. If not, the collection holds no match."""
+        return any(hit.verified for hit in self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
+        return self.hits[rank]

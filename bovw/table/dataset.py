@@ -1,0 +1,177 @@
+"""A table's columns as numbers, and which of them are worth clustering by."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw.errors import BovwError, require, suggest
+from bovw.io.vectors import read_arrays
+from bovw.schema import Array
+from bovw.table import numbers
+from bovw.table.sheet import Sheet, read_sheet
+
+MOST_CATEGORIES = 100
+
+_SAMPLED_CELLS = 500
+_COLUMNS_COPIED = 64  # of an array; past this, its rows come back as their numbers
+_NAMES_AN_ID = re.compile(
+    r"(?i:(.*[^a-z])?(id|uuid|guid|zip|postcode))|.*[a-z]I[dD]|(?i:id[^a-z].*)"
+)
+_MAY_NAME_AN_ID = re.compile(r"(.*[^a-z])?(index|idx|no|nr|num|number|code|key|row|serial)\.?|#|")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?\.?[- ]{_MONTH}[-, ]+\d+|{_MONTH} \d\d?,? \d+)([ t].*)?"
+)
+
+
+class Choices(NamedTuple):
+    """Columns, by name, that the user wants left out, kept in, or taken as categories."""
+
+    ignore: Sequence[str] = ()
+    keep: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+
+
+@dataclass
+class Column:
+    name: str
+    categories: list[str] | None = None  # what the values 0, 1, 2… stand for
+    left_out: str | None = None  # why
+
+
+@dataclass
+class Dataset:
+    """A table as it was read, and the values of the columns in use, with NaN for a missing one."""
+
+    header: list[str]
+    cells: Iterable[Sequence[object]]
+    columns: list[Column]
+    values: Array
+    is_encoded: bool  # by `bovw encode`, whose columns already share a unit
+
+    @property
+    def used(self) -> list[Column]:
+        return [column for column in self.columns if not column.left_out]
+
+
+def read_dataset(path: Path, choices: Choices) -> Dataset:
+    suffix = path.suffix.lower()
+    require(suffix not in (".xlsx", ".xls", ".ods", ".numbers"), f"save {path} as CSV first")
+    is_array = suffix in (".npy", ".npz")
+    dataset = (
+        _from_arrays(path, choices) if is_array else _from_sheet(path, read_sheet(path), choices)
+    )
+    reasons = ", ".join(f"{column.name} ({column.left_out})" for column in dataset.columns[:8])
+    require(dataset.used, f"{path} has no column to cluster by: {reasons}; use one with --keep")
+    return dataset
+
+
+def _from_arrays(path: Path, choices: Choices) -> Dataset:
+    values, paths = read_arrays(path)
+    columns = [Column(f"v{number}") for number in range(values.shape[1])]
+    require(not choices.categorical, f"{path} holds only numbers; for categories, give a CSV file")
+    for number in _named(choices.ignore, columns, path):
+        columns[number].left_out = "ignored"
+    header, cells = [column.name for column in columns], map(list, values)
+    if paths or len(columns) > _COLUMNS_COPIED:
+        header = ["path" if paths else "row"]
+        cells = ([each] for each in paths or range(len(values)))  # type: ignore[assignment]
+    if choices.ignore:
+        values = values[:, [not column.left_out for column in columns]]
+    return Dataset(header, cells, columns, values, is_encoded=bool(paths))
+
+
+def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
+    columns = [Column(name.strip() or f"column{i + 1}") for i, name in enumerate(sheet.header)]
+    ignored, kept, coded = (_named(names, columns, path) for names in choices)
+    by_column = list(zip(*(row.cells for row in sheet.rows), strict=True))
+    samples = [cells[:: len(cells) // _SAMPLED_CELLS + 1] for cells in by_column]
+    marks = [_decimal_mark(sample) for sample in samples]
+    usual = "," if marks.count(",") > marks.count(".") else "."
+    is_encoded = sheet.header[:3] == ["path", "v0", "v1"]
+
+    values = []
+    for number, (column, cells) in enumerate(zip(columns, by_column, strict=True)):
+        if number in ignored:
+            column.left_out = "ignored"
+            continue
+        found, strays = numbers.parse(cells, marks[number] or usual)
+        is_text = number in coded or 4 * len(strays) > np.isfinite(found).sum()
+        if is_text:
+            found, column.categories = _coded(cells)
+        if number not in kept | coded:
+            title = sheet.header[number].strip()
+            column.left_out = _objection(title, samples[number], found, is_text)
+        if column.left_out:
+            continue
+        if strays and not is_text:
+            raise BovwError(
+                f"{path}, line {sheet.rows[strays[0]].line}: '{cells[strays[0]]}' in column "
+                f"'{column.name}' is not a number; correct or empty it, or --ignore the column"
+            )
+        require(np.isfinite(found).any(), f"column '{column.name}' of {path} is empty")
+        values.append(found)
+    matrix = np.column_stack(values) if values else np.empty((0, 0))
+    return Dataset(sheet.header, [row.cells for row in sheet.rows], columns, matrix, is_encoded)
+
+
+def _named(names: Sequence[str], columns: list[Column], path: Path) -> set[int]:
+    """The positions of columns, named in any letter case."""
+    found = set()
+    for name in names:
+        exact = [i for i, column in enumerate(columns) if column.name == name]
+        loose = [i for i, c in enumerate(columns) if c.name.casefold() == name.strip().casefold()]
+        if not loose:
+            hint = suggest(name, [column.name for column in columns[:200]])
+            raise BovwError(f"{path} has no column '{name}'; {hint}")
+        found.update(exact or loose)
+    return found
+
+
+def _decimal_mark(cells: Sequence[str]) -> str | None:
+    """The mark that a column's numbers call for; None if they could have either, as 1,234 can."""
+    fits = [numbers.marks_fitting(cell) for cell in cells]
+    points, commas = fits.count({"."}), fits.count({","})
+    return None if points == commas else "." if points > commas else ","
+
+
+def _coded(cells: Sequence[str]) -> tuple[Array, list[str]]:
+    """Categories in order of appearance. Letter case and surrounding spaces make no difference."""
+    codes: dict[str, float] = dict.fromkeys(numbers.MISSING, np.nan)
+    names: list[str] = []
+    values = np.empty(len(cells))
+    for place, cell in enumerate(cells):
+        if (key := cell.strip().casefold()) not in codes:
+            codes[key] = len(names)
+            names.append(cell.strip())
+        values[place] = codes[key]
+    return values, names
+
+
+def _objection(name: str, sample: Sequence[str], values: Array, is_text: bool) -> str | None:
+    """Why a column should not count, if there is a reason."""
+    known = values[~np.isnan(values)]
+    n_distinct, cells = (
+        len(np.unique(known)),
+        [cell.strip().lower() for cell in sample if cell.strip()],
+    )
+    if n_distinct <= 1:
+        return "constant" if n_distinct else "empty"
+    if name.lower() == "cluster":
+        return "an earlier result"
+    if is_text and 2 * sum(bool(_DATE.fullmatch(cell)) for cell in cells) > len(cells):
+        return "dates"
+    is_whole, is_unique = not (known % 1).any(), n_distinct == len(known)
+    if is_text:
+        is_id = n_distinct > min(MOST_CATEGORIES, max(len(known) / 2, 3)) or is_unique
+    else:
+        is_counter = is_unique and len(known) >= 10 and np.ptp(known) < 1.1 * len(known)
+        is_id = is_whole and (is_counter or any(re.fullmatch(r"0\d+", cell) for cell in cells))
+    is_named = _NAMES_AN_ID.fullmatch(name) or (
+        is_unique and _MAY_NAME_AN_ID.fullmatch(name.lower())
+    )
+    return "an identifier" if is_id or (is_whole and is_named) else None
