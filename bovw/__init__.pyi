@@ -17,6 +17,7 @@ from .features.sparse import SIFT as SIFT
 from .io.folders import list_images as list_images
 from .io.images import read_image as read_image
 from .io.labels import list_labeled_images as list_labeled_images
+from .remote import on_cluster as on_cluster
 from .search.index import ImageIndex as ImageIndex
 from .search.results import Hit as Hit
 from .search.results import SearchResult as SearchResult

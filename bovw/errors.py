@@ -12,6 +12,10 @@ class UnreadableImageError(BovwError):
     """A file that does not decode to a picture."""
 
 
+class ResourceError(BovwError):
+    """The disk or the cluster failed. Once that is mended, the same command resumes."""
+
+
 class BovwWarning(UserWarning):
     """The work went on, but the user should know."""
 

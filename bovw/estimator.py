@@ -74,6 +74,9 @@ class Estimator(BaseEstimator):
         """As another's setting, an estimator need only be of the right class."""
         return core_schema.is_instance_schema(cls)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in super().__getstate__().items() if key != "_cache"}
+
     def __sklearn_clone__(self) -> Self:
         """A clone whose parts are copied as ``fit`` would copy them."""
         parts = {name: _copied(getattr(self, name)) for name in self.default_parts()}

@@ -1,4 +1,4 @@
-"""The one place that starts workers.
+"""The one place that starts threads.
 
 Workers are threads: kernels and image decoders release the GIL. The pool is the standard
 library's, because joblib polls for results every 10 ms, longer than most k-means iterations.
@@ -7,9 +7,9 @@ library's, because joblib polls for results every 10 ms, longer than most k-mean
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -59,6 +59,16 @@ def map_all(
 ) -> list[Result]:
     """``function`` of every item, now. A single item stays on this thread."""
     return list(imap(function, items, n_jobs if len(items) > 1 else 1))
+
+
+@contextmanager
+def as_worker() -> Iterator[None]:
+    """Treat this thread, which belongs to some other pool, as a worker: it starts none."""
+    before, _this_thread.is_worker = getattr(_this_thread, "is_worker", False), True
+    try:
+        yield
+    finally:
+        _this_thread.is_worker = before
 
 
 def spans(length: int, size: int) -> list[slice]:

@@ -12,9 +12,13 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from bovw.classify import svm
+from bovw.classify.compact import CompactVectors, Vectors, some_rows
 from bovw.classify.explanation import Explanation, explain
 from bovw.classify.svm import SVM
+from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.histogram import Histogram
+from bovw.encode.stream import stack_vectors, stream_vectors
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.errors import BovwError, require
 from bovw.estimator import Estimator, as_tuple, estimator, learned
@@ -27,6 +31,14 @@ _BATCH_CELLS = 1 << 22
 
 def _classifier_has(method: str) -> Callable[["ImageClassifier"], bool]:
     return lambda self: self.classifier is None or hasattr(self.classifier, method)
+
+
+def training_vectors(vectorizer: ImageVectorizer, corpora: list[Corpus]) -> Vectors:
+    """The vectors of the readable images; compact, if there are too many for a Gram matrix."""
+    if len(corpora[0].images) <= svm.MAX_LINEAR_GRAM_ROWS:
+        return stack_vectors(vectorizer.encoders_, corpora)
+    vectors = (vector for _, vector in stream_vectors(vectorizer.encoders_, corpora))
+    return CompactVectors(vectors, len(corpora[0].images), vectorizer.n_dimensions)
 
 
 @estimator
@@ -85,16 +97,18 @@ class ImageClassifier(ClassifierMixin, Estimator):
         require(len(classes) > 1, f"every image is of class '{classes[0]}'; two or more are needed")
         if isinstance(self.vectorizer, FrozenEstimator):
             vectorizer = self.vectorizer.estimator
-            return self.fit_encoded(vectorizer, vectorizer.transform(images), images, labels)
-        vectorizer = self.new_vectorizer()
-        return self.fit_encoded(vectorizer, vectorizer.fit_transform(images), images, labels)
+            corpora = vectorizer.corpora(images)
+        else:
+            vectorizer = self.new_vectorizer()
+            vectorizer.fit_corpora(corpora := vectorizer.corpora(images, REMEMBERED_BYTES))
+        return self.fit_encoded(vectorizer, training_vectors(vectorizer, corpora), images, labels)
 
     def new_vectorizer(self) -> ImageVectorizer:
         """An unfitted copy of the vectorizer, under this model's seed and thread count."""
         return self._new_part("vectorizer")
 
     def fit_encoded(
-        self, vectorizer: ImageVectorizer, vectors: Array, images: ImageSet, labels: Array
+        self, vectorizer: ImageVectorizer, vectors: Vectors, images: ImageSet, labels: Array
     ) -> Self:
         """Finish fitting, given a vector for each image that could be read."""
         kept_labels = labels[images.kept]
@@ -108,13 +122,17 @@ class ImageClassifier(ClassifierMixin, Estimator):
         )
         return self
 
-    def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Array, labels: Array) -> Self:
+    def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Vectors, labels: Array) -> Self:
         """Train the classifier alone, on a fitted vectorizer's vectors."""
         classifier, is_usable = self._new_part("classifier"), vectors.any(axis=1)
-        if not is_usable.all():
-            vectors, labels = vectors[is_usable], labels[is_usable]
-        layout = {"block_lengths": vectorizer.block_lengths} if isinstance(classifier, SVM) else {}
-        self.classifier_ = classifier.fit(vectors, labels, **layout)
+        with some_rows(vectors, np.flatnonzero(is_usable)) as usable:
+            if isinstance(classifier, SVM):
+                classifier.fit(usable, labels[is_usable], vectorizer.block_lengths)
+            else:  # it may keep the rows, which are about to be swapped back
+                classifier.fit(
+                    np.array(usable, copy=not is_usable.all() or None), labels[is_usable]
+                )
+        self.classifier_ = classifier
         self.vectorizer_, self.fingerprints_ = vectorizer, np.empty(0, np.uint64)
         return self
 

@@ -13,10 +13,11 @@ from scipy import optimize
 from sklearn.svm import SVC
 
 from bovw import parallel
+from bovw.classify.compact import Vectors
 from bovw.classify.kernels import compare
 from bovw.schema import Array
 
-_BLOCK = 1024
+_BLOCK = 256
 _PRIMAL_ITERATIONS = 40
 
 
@@ -57,7 +58,7 @@ def dual_path(
 
 
 def primal_path(
-    vectors: Array,
+    vectors: Vectors,
     factors: Array,
     signs: Array,
     weights: Array,
@@ -69,11 +70,13 @@ def primal_path(
     liblinear would copy the vectors at four times their size; this reads them where they lie.
     Each column's products count ``factors`` times.
     """
-    mean = vectors.mean(axis=0, dtype=np.float64)
-    squares = np.einsum("ij,ij->j", vectors, vectors, dtype=np.float64) / len(vectors)
+    blocks = parallel.spans(len(vectors), _BLOCK)
+    mean, squares = sum(parallel.imap(lambda rows: _moments(vectors[rows]), blocks, n_jobs)) / len(
+        vectors
+    )  # type: ignore[misc]
     variance = max(factors @ (squares - mean**2), 1e-12 * factors @ squares, 1e-300)
     scales = np.sqrt(factors / variance)
-    shape, blocks = (signs.shape[1], vectors.shape[1] + 1), parallel.spans(len(vectors), _BLOCK)
+    shape = signs.shape[1], vectors.shape[1] + 1
     # An intercept moves every row's score at once, so it takes smaller steps than a coefficient.
     intercept_unit = 1 / np.sqrt(min(vectors.shape[1], 100))
 
@@ -86,11 +89,12 @@ def primal_path(
         coefficients, intercepts = unpack(flat)
 
         def share(rows: slice) -> tuple[float, Array, Array]:
-            scores = vectors[rows] @ coefficients.T + intercepts
+            block = vectors[rows]
+            scores = block @ coefficients.T + intercepts
             shortfall = np.maximum(1 - signs[rows] * scores, 0)
             pull = strength * weights[rows, None] * shortfall
             slope = -pull * signs[rows]
-            sums = slope.T.astype(vectors.dtype) @ vectors[rows]
+            sums = slope.T.astype(vectors.dtype) @ block
             return (pull * shortfall).sum() / 2, sums, slope.sum(axis=0)
 
         gradient = flat.reshape(shape).copy()
@@ -109,5 +113,10 @@ def primal_path(
             flat = optimize.minimize(objective, flat, strength, "L-BFGS-B", True, options=options).x
             path.append(unpack(flat))
     for coefficients, intercepts in reversed(path):
-        scores = compare("linear", vectors, coefficients, n_jobs) + intercepts
-        yield Machines(coefficients, intercepts, scores)
+        scores = parallel.map_all(lambda rows, c=coefficients: vectors[rows] @ c.T, blocks, n_jobs)  # type: ignore[misc]
+        yield Machines(coefficients, intercepts, np.concatenate(scores) + intercepts)
+
+
+def _moments(block: Array) -> Array:
+    sums = block.sum(axis=0, dtype=np.float64)
+    return np.stack([sums, np.einsum("ij,ij->j", block, block, dtype=np.float64)])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from bovw import parallel, progress
 from bovw.classify.blocks import weigh_blocks
 from bovw.classify.calibration import Calibration, calibrate
+from bovw.classify.compact import CompactVectors
 from bovw.classify.folds import deal_folds
 from bovw.classify.kernels import Kernel, compare
 from bovw.classify.solvers import Machines, dual_path, primal_path
@@ -70,18 +71,24 @@ class SVM(ClassifierMixin, Estimator):
     bandwidth_: float = learned()
     n_features_in_: int = learned()
 
-    def fit(self, X: ArrayLike, y: ArrayLike, block_lengths: Sequence[int] = ()) -> Self:
+    def fit(
+        self, X: ArrayLike | CompactVectors, y: ArrayLike, block_lengths: Sequence[int] = ()
+    ) -> Self:
         """Choose the strength and the calibration on held-out rows, then train on all.
 
         ``block_lengths`` cuts the columns into the blocks that ``weigh_blocks`` weighs.
         """
         self.check_settings()
-        vectors, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
+        vectors: Any
+        if isinstance(X, CompactVectors) and self._is_primal(len(X)):
+            vectors, y, self.n_features_in_ = X, np.asarray(y), X.shape[1]
+        else:
+            vectors, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
         self._check_signs(vectors)
         check_classification_targets(y)
         self.classes_, targets = np.unique(y, return_inverse=True)
         require(len(self.classes_) > 1, "there is only one class; a classifier needs two or more")
-        is_primal = self.kernel == "linear" and len(vectors) > MAX_LINEAR_GRAM_ROWS
+        is_primal = self._is_primal(len(vectors))
         require(
             is_primal or len(vectors) <= MAX_KERNEL_ROWS,
             f"the {self.kernel} kernel takes up to {MAX_KERNEL_ROWS:,} images; use the linear one",
@@ -168,6 +175,9 @@ class SVM(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = self.kernel != "linear"
         return tags
+
+    def _is_primal(self, n_rows: int) -> bool:
+        return self.kernel == "linear" and n_rows > MAX_LINEAR_GRAM_ROWS
 
     def _check_signs(self, vectors: Array) -> None:
         if self.kernel != "linear":

@@ -1,7 +1,7 @@
 """Scoring models on images that none of their parts has seen."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import joblib
@@ -9,16 +9,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from bovw.classify.classifier import ImageClassifier
+from bovw import parallel, resume
+from bovw.classify.classifier import ImageClassifier, training_vectors
+from bovw.classify.compact import Vectors, some_rows
 from bovw.classify.scores import Scores
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
-from bovw.encode.stream import stack_vectors
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.errors import require
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array
 
 _SHARED_FEATURE_BYTES = 1 << 30
+_BATCH_ROWS = 512
 _DECIDE_WORDS = (
     "n_words",
     "pca",
@@ -51,18 +53,23 @@ class Workbench:
         )
         scores: list[list[Scores]] = [[] for _ in models]
         for _, fold, _, number in trials:
-            scores[number].append(self.score(models[number], folds[fold]))
+            trial = models[number], folds[fold]
+            recipe = partial(self._recipe, *trial)
+            # The vectors of many trials would fill a disk, so only their scores are saved.
+            score = resume.once(recipe, partial(self.score, *trial), with_steps=len(trials) == 1)
+            scores[number].append(score)
         return scores
 
     def score(self, model: ImageClassifier, is_held: Array) -> Scores:
         vectorizer, vectors = self._encoded(model, is_held)
         kept = np.array(self.images.kept)
         held, used = np.flatnonzero(is_held[kept]), np.flatnonzero(~is_held[kept])
-        with _gathered(vectors, used) as training:
+        with some_rows(vectors, used) as training:
             trained = clone(model).fit_vectors(vectorizer, training, self.labels[kept[used]])
         require(len(held), "none of the held-out images could be read; give --folds 0 or --test")
-        rows = vectors[held]
-        probabilities = trained.classifier_.predict_proba(rows) * rows.any(axis=1, keepdims=True)
+        batches = (vectors[held[part]] for part in parallel.spans(len(held), _BATCH_ROWS))
+        probabilities = np.concatenate(list(map(trained.classifier_.predict_proba, batches)))
+        probabilities *= np.asarray(vectors.any(axis=1))[held, None]
         return Scores.of(self.labels, kept[held], trained.classes_, probabilities)
 
     def finish(self, model: ImageClassifier, is_held: Array) -> ImageClassifier:
@@ -71,7 +78,10 @@ class Workbench:
         self._latest.clear()
         return model.fit_encoded(vectorizer, vectors, self.images, self.labels)
 
-    def _encoded(self, model: ImageClassifier, is_held: Array) -> tuple[ImageVectorizer, Array]:
+    def _recipe(self, model: ImageClassifier, is_held: Array) -> object:
+        return model, is_held, self.labels, self.images.identity()
+
+    def _encoded(self, model: ImageClassifier, is_held: Array) -> tuple[ImageVectorizer, Vectors]:
         vectorizer, fold = model.new_vectorizer(), is_held.tobytes()
         features, words, everything = _keys(vectorizer)
         corpora = self._shared(
@@ -81,13 +91,13 @@ class Workbench:
             corpus.only(np.flatnonzero(~is_held).tolist()) for corpus in corpora
         ]
 
-        def encode() -> tuple[ImageVectorizer, Array]:
+        def encode() -> tuple[ImageVectorizer, Vectors]:
             fitted = self._shared("words", (fold, words), lambda: vectorizer.fit_corpora(training))
             if fitted is not vectorizer:
                 reused = {"vocabulary": FrozenEstimator(fitted)}
                 encoders = [each.set_params(**reused) for each in vectorizer.new_encoders()]
                 vectorizer.set_params(encoder=encoders).fit_corpora(training)
-            return vectorizer, stack_vectors(vectorizer.encoders_, corpora)
+            return vectorizer, training_vectors(vectorizer, corpora)
 
         return self._shared("vectors", (fold, everything), encode)
 
@@ -96,19 +106,6 @@ class Workbench:
             self._latest.pop(stage, None)  # frees the old before making the new
             self._latest[stage] = key, make()
         return self._latest[stage][1]
-
-
-@contextmanager
-def _gathered(vectors: Array, rows: Array) -> Iterator[Array]:
-    """Some rows, in rising order, swapped to the front for a while to spare a copy."""
-    swaps = [[place, row] for place, row in enumerate(rows) if place != row]
-    for swap in swaps:
-        vectors[swap] = vectors[swap[::-1]]
-    try:
-        yield vectors[: len(rows)]
-    finally:
-        for swap in reversed(swaps):
-            vectors[swap] = vectors[swap[::-1]]
 
 
 def _keys(vectorizer: ImageVectorizer) -> tuple[str, str, str]:

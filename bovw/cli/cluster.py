@@ -43,6 +43,7 @@ def cluster(
     assignments: options.Assignments = None,
     seed: options.Seed = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:

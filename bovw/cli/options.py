@@ -29,6 +29,9 @@ Assignments = Annotated[
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed; 0 by default.")]
 Jobs = Annotated[int | None, Option("-j", "--jobs", metavar="N", help="Threads; all by default.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 Strict = Annotated[bool, Option("--strict", help="Stop at an unreadable image; do not skip it.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no progress.")]
@@ -50,7 +53,7 @@ def execute(context: Context) -> None:
     with terminal.showing_warnings():
         task = prepare(name, config, assignments, flags)
         with terminal.showing_progress(enabled=not task.quiet):
-            outcome = task.run()
+            outcome = task.perform()
     terminal.show(outcome, as_json=task.json)
     if task.skipped:
         terminal.warn(f"skipped {len(task.skipped):,} unreadable file(s); --strict stops instead")

@@ -29,6 +29,7 @@ def segment(
     assignments: options.Assignments = None,
     seed: options.Seed = None,
     jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
     strict: options.Strict = False,
     json: options.Json = False,
     quiet: options.Quiet = False,

@@ -30,6 +30,13 @@ def _add(sums: Array, cluster: int, point: Array, weight: float) -> None:
 
 
 @ordered_kernel
+def absorb(sums: Array, others: Array) -> None:
+    for cluster in range(len(sums)):
+        for half in range(2):
+            _add(sums, cluster, others[cluster, half], 1.0)
+
+
+@ordered_kernel
 def transfer(
     rows: Array,
     is_bits: bool,

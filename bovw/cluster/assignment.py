@@ -1,5 +1,6 @@
 """Every row's nearest centre and every cluster's sum, kept up to date as the centres move."""
 
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
@@ -27,6 +28,15 @@ class Tally:
     def of(cls, points: Points, labels: Array, n_clusters: int) -> Self:
         tally = cls(n_clusters, points.n_coordinates)
         tally.transfer(points, np.full_like(labels, -1), labels)
+        return tally
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The tally of all the parts' rows, as exact as if it had been kept in one place."""
+        tally = cls(len(parts[0].members), parts[0]._sums.shape[2] - 1)
+        for part in parts:
+            _sums.absorb(tally._sums, part._sums)
+            tally.members += part.members
         return tally
 
     @property

@@ -108,7 +108,7 @@ def find_centres(method: Any, count: int, rows: Array, weights: Array | None = N
     if weights is not None:
         require(has_fit_parameter(method, "sample_weight"), f"{name} takes no sample_weight")
     set_count(method, count).fit(rows, **({} if weights is None else {"sample_weight": weights}))
-    centres = getattr(method, "cluster_centers_", getattr(method, "means_", None))
+    centres: Any = getattr(method, "cluster_centers_", getattr(method, "means_", None))
     require(centres is not None, problem)
     is_bits = getattr(method, "metric", None) == "hamming"
-    return centres if is_bits or centres.dtype.kind == "f" else centres.astype(np.float64)  # type: ignore[union-attr]
+    return centres if is_bits or centres.dtype.kind == "f" else centres.astype(np.float64)

@@ -173,8 +173,8 @@ class Ruler:
         rows, others = (read_only(np.ascontiguousarray(each)) for each in (rows, others))
         if is_squared and rows.shape[1] >= _PRODUCT_COLUMNS:
             near, far = rows - origin, others - origin
-            norms = [np.einsum("ij,ij->i", each, each) for each in (near, far)]
-            _pairs.from_products(rows, others, *norms, block := near @ far.T)
+            norms, other_norms = (np.einsum("ij,ij->i", each, each) for each in (near, far))
+            _pairs.from_products(rows, others, norms, other_norms, block := near @ far.T)
         else:
             block, kind = np.zeros((len(rows), len(others))), _pairs.KINDS[self.metric]
             _pairs.measure(rows, others.T.copy(), kind, float(self.p), block)
@@ -201,7 +201,8 @@ def _allocated(n_rows: int, n_columns: int, dtype: type) -> Array:
 
 def _is_missing(cell: Any) -> bool:
     # pandas's NA is neither equal nor unequal to itself.
-    return cell is None or (cell == cell) is not True and (cell == cell) is not np.True_
+    is_itself = cell == cell
+    return cell is None or not (is_itself is True or is_itself is np.True_)
 
 
 def _as_numbers(cells: Array) -> Array | None:
@@ -215,10 +216,10 @@ def _as_numbers(cells: Array) -> Array | None:
 
 def _mixed_column(cells: Array, spread: float) -> Array:
     """Numbers as shares of their range; or, with none, codes that lie at least 1 apart."""
-    values = _as_numbers(cells)
     if spread:
-        require(values is not None and not np.isinf(values).any(), "a number is infinite, or text")
-        return values / spread  # type: ignore[operator]
+        if (values := _as_numbers(cells)) is None or np.isinf(values).any():
+            raise BovwError("a column of numbers holds infinity, or text")
+        return values / spread
     codes: dict[Any, float] = {}
     for cell in (listed := cells.tolist()):
         if cell not in codes:  # a hash needs no table to be kept for later rows

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from bovw import progress
+from bovw import progress, remote
 from bovw.cluster.base import CentreClusterer, check_count
+from bovw.cluster.codebook import Metric
 from bovw.cluster.dendrogram import Dendrogram
 from bovw.cluster.growth import Growth
 from bovw.cluster.kmeans import KMeans
@@ -66,7 +67,7 @@ class HierarchicalKMeans(CentreClusterer):
     def tree_(self) -> Tree:
         """The fitted tree, whose ``nearest`` can follow several branches at once."""
         centres = np.concatenate([self.cluster_centers_, self.branch_centers_])
-        metric = "hamming" if self.metric == "hamming" else "euclidean"
+        metric: Metric = "hamming" if self.metric == "hamming" else "euclidean"
         return Tree(centres, self.child_starts_, self.children_, metric)
 
     @property
@@ -83,6 +84,7 @@ class HierarchicalKMeans(CentreClusterer):
         with (
             progress.stage(f"Clustering {len(points):,} rows") as advance,
             warnings.catch_warnings(action="ignore", category=BovwWarning),
+            remote.on_cluster(None),  # the many small fits would be slower there
         ):
             while plan := growth.share_out(wanted := self._next_count(growth.n_leaves)):
                 method = self._method(points, wanted // growth.n_leaves, wanted == self.n_clusters)

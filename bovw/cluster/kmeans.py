@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from bovw import progress
+from bovw import mapped, progress, remote
 from bovw.cluster import hartigan, reduction, trimming
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer, check_count
@@ -16,6 +17,7 @@ from bovw.cluster.lloyd import converge, fill_empty_clusters
 from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.cluster.seeding import Start, start
+from bovw.cluster.shards import ShardedAssignment
 from bovw.errors import require
 from bovw.estimator import estimator, generator, keyword, learned
 from bovw.schema import Array, Count, NonNegative
@@ -112,7 +114,8 @@ class KMeans(CentreClusterer):
     ) -> Solution:
         limits, is_online = (self.max_iter, self.tol, advance), self.algorithm == "hartigan"
         seeds = trimming.core(points, self.trim, self.n_clusters, rng) if self.trim else points
-        centres, errors = start(self.init, seeds, self.n_clusters, rng), []
+        centres = start(self.init, seeds, self.n_clusters, rng)
+        errors: list[float] = []
         if is_online:
             centres, errors = hartigan.converge(points, centres, self.trim, *limits)
         assignment = self._assignment(points, centres)
@@ -137,7 +140,7 @@ class KMeans(CentreClusterer):
     def _assignment(self, points: Points, centres: Array) -> Assignment:
         if self.trim:
             return trimming.TrimmedAssignment(points, centres, self.trim)
-        return Assignment(points, centres)
+        return (ShardedAssignment if remote.client() else Assignment)(points, centres)
 
     def _assign(self, points: Points) -> tuple[Array, Array]:
         labels, distances = super()._assign(points)
@@ -151,9 +154,8 @@ def _as_bytes_if_whole(points: Points) -> Points:
     """Floats that hold bytes, as OpenCV's SIFT gives, cluster alike but faster as bytes."""
     if points.rows.dtype == np.uint8 or points.is_spherical:
         return points
-    for rows in (points.rows[:16], points.rows):
-        with np.errstate(invalid="ignore"):
-            narrowed = rows.astype(np.uint8)
-        if not np.array_equal(narrowed, rows):
+    with np.errstate(invalid="ignore"):
+        blocks = chain([points.rows[:16]], mapped.blocks_of(points.rows))
+        if not all(np.array_equal(block.astype(np.uint8), block) for block in blocks):
             return points
-    return replace(points, rows=narrowed)
+    return replace(points, rows=mapped.converted(points.rows, lambda rows: rows.astype(np.uint8)))

@@ -55,7 +55,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
         self.check_settings()
         ruler, rows = self._measured(table := self._table(X, reset=True))
         weights, rng = checked_weights(sample_weight, len(rows)), generator(self.random_state)
-        check_count(np.count_nonzero(weights), self.n_clusters)
+        check_count(int(np.count_nonzero(weights)), self.n_clusters)
         require(self.sample_size >= self.n_clusters, "sample_size must be at least n_clusters")
         chosen = rng.permutation(np.flatnonzero(weights))[: self.sample_size]
         with progress.stage(f"Clustering {len(chosen):,} rows") as advance:
@@ -74,7 +74,7 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        """Each row's nearest medoid. With ``precomputed``, rows are distances to the fitted rows."""
+        """Each row's nearest medoid. Precomputed rows hold distances to the fitted rows."""
         return self._nearest(self._new_rows(X))[0]
 
     def transform(self, X: ArrayLike) -> Array:

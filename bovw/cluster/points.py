@@ -10,7 +10,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
-from bovw import parallel
+from bovw import mapped, parallel
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.errors import BovwError, require
 from bovw.jit import read_only
@@ -115,20 +115,21 @@ def checked_points(
 ) -> Points:
     """Rows as an estimator was given them, once they are known to be usable."""
     takes_sparse = get_tags(owner).input_tags.sparse
-    rows = validate_data(
-        owner, X, reset=reset, accept_sparse=takes_sparse, order="C", ensure_all_finite=False
-    )
+    rows = validate_data(owner, X, reset=reset, accept_sparse=takes_sparse, ensure_all_finite=False)
     rows = densified(rows) if sparse.issparse(rows) else rows
     if metric == "hamming":
         rows = as_packed_bits(rows)
-    elif rows.dtype != np.uint8:
-        rows = rows.astype(np.float32 if rows.dtype == np.float32 else np.float64, copy=False)
+    kind = np.dtype(rows.dtype if rows.dtype in (np.uint8, np.float32) else np.float64)
+    if rows.dtype != kind or not rows.flags.c_contiguous:
+        rows = mapped.converted(rows, lambda block: block.astype(kind))
+    if kind != np.uint8:
         check_finite(rows)
     weights = checked_weights(sample_weight, len(rows))
     if metric == "cosine":
-        rows = unit(rows.astype(np.float64)).astype(np.result_type(rows, np.float32), copy=False)
-    kind: Metric = "hamming" if metric == "hamming" else "euclidean"
-    return Points(rows, weights, kind, owner.n_jobs, metric == "cosine")
+        precise = np.result_type(kind, np.float32)
+        rows = mapped.converted(rows, lambda block: unit(block.astype(np.float64)).astype(precise))
+    searched: Metric = "hamming" if metric == "hamming" else "euclidean"
+    return Points(rows, weights, searched, owner.n_jobs, metric == "cosine")
 
 
 def densified(rows: Any) -> Array:

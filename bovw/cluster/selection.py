@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from bovw import progress
+from bovw import parallel, progress, remote
 from bovw.cluster.agglomerative import AgglomerativeClustering
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import set_count
@@ -56,15 +56,16 @@ def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None
     def merit(count: int) -> tuple[float, int]:
         return next(iter(evidence[count].values())), -count
 
-    with warnings.catch_warnings(action="ignore", category=BovwWarning):
+    with warnings.catch_warnings(action="ignore", category=BovwWarning), remote.on_cluster(None):
         weigh = _criterion(table, method, limit)
         reach = max_clusters or int(np.clip(np.sqrt(len(table)), _EVERY_COUNT, _MOST_CLUSTERS / 2))
         with progress.stage("Choosing the number of clusters") as advance:
             while counts := _untried(evidence, sorted(evidence, key=merit)[-2:], reach, limit):
-                for count in counts:
-                    with progress.silenced():
-                        evidence[count] = weigh(count)
-                    advance()
+                with progress.silenced(), parallel.serial_blas():
+                    found = parallel.imap(weigh, counts, getattr(method, "n_jobs", None))
+                    for count, scores in zip(counts, found, strict=True):
+                        evidence[count] = scores
+                        advance()
     best = max(evidence, key=merit)
     return Choice(best, dict(sorted(evidence.items())), next(iter(evidence[best])), len(table))
 
@@ -95,7 +96,7 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
         return set_count(clone(method), count).fit(table)
 
     if isinstance(method, GaussianMixture):
-        return lambda count: {"Negated BIC": -fitted(count).bic(table)}
+        return lambda count: _of_mixture(fitted(count), table)
     if isinstance(method, SpectralClustering):
         values = clone(method).eigenvalues(table, limit + 1) + _NEGLIGIBLE_EIGENVALUE
         return lambda count: {"Ratio of eigenvalues": values[count] / values[count - 1]}
@@ -130,7 +131,13 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
     return weigh
 
 
+def _of_mixture(mixture: GaussianMixture, table: Array) -> Evidence:
+    """BIC alone spends several Gaussians on a cluster of another shape. ICL charges for overlap."""
+    bic, doubt = mixture.bic(table), -np.log(mixture.predict_proba(table).max(axis=1)).sum()
+    return {"Negated ICL": float(-bic - 2 * doubt), "Negated BIC": -bic}
+
+
 def ruler_of(method: Any, table: Array) -> Ruler:
     """The distance that a clusterer goes by."""
-    defaults = {"metric": "euclidean", "p": 2, "categorical": None, "n_jobs": None}
+    defaults: dict[str, Any] = {"metric": "euclidean", "p": 2, "categorical": None, "n_jobs": None}
     return Ruler.suiting(table, *(getattr(method, *each) for each in defaults.items()))

@@ -56,5 +56,5 @@ class Tree(NamedTuple):
         require(starts[0] == 0 and starts[-1] == len(children) and counts.min() > 0, problem)
         others = np.delete(np.arange(len(self.centres)), self.n_leaves)
         require(np.array_equal(np.sort(children), others), problem)
-        parents = np.repeat(np.arange(self.n_leaves, len(self.centres)), counts)
+        parents = np.repeat(np.arange(self.n_leaves, len(self.centres)), counts.astype(int))
         require(((children < self.n_leaves) | (children > parents)).all(), problem)

@@ -1,14 +1,15 @@
 """What every encoder shares: learning from a sample, and encoding many images."""
 
+from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel
+from bovw import parallel, resume
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
@@ -84,7 +85,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.check_settings()
         corpus = self._corpus(X)
         if self.vocabulary is None:
-            self._learn_words(self._sample(corpus))
+            self.__dict__.update(
+                resume.once(partial(self._recipe, corpus), partial(self._learn, corpus))
+            )
         else:
             self._adopt(self.vocabulary.estimator)
         self._learn_weights(corpus)
@@ -147,6 +150,16 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _corpus(self, X: Any) -> Corpus:
         return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)
 
+    def _recipe(self, corpus: Corpus) -> object:
+        return clone(self), corpus.recipe, corpus.images.identity()
+
+    def _learn(self, corpus: Corpus) -> dict[str, Any]:
+        self._learn_words(self._sample(corpus))
+        return self._learned()
+
+    def _learned(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key.endswith("_")}
+
     def _sample(self, corpus: Corpus) -> Array:
         """Draw the training sample, learn its kind and its projection, and give its points."""
         size = self.sample_size or int(np.clip(_SAMPLE_PER_WORD * self.n_words, *_SAMPLE_RANGE))
@@ -171,9 +184,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         for name in ("n_words", "pca", "position"):
             theirs = getattr(other, name)
             require(getattr(self, name) == theirs, f"the vocabulary has {name}={theirs}; keep that")
-        self.__dict__.update(
-            {key: value for key, value in vars(other).items() if key.endswith("_")}
-        )
+        self.__dict__.update(other._learned())
 
     def _learn_words(self, points: Array) -> None:
         raise NotImplementedError

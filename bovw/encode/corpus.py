@@ -1,6 +1,5 @@
 """The features of many images, extracted when they are needed."""
 
-import copy
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -18,6 +17,8 @@ from bovw.schema import Array
 Result = TypeVar("Result")
 
 REMEMBERED_BYTES = 1 << 28
+
+_SHARES_PER_IMAGE = 16  # the most that one image gives to make up for poorer ones
 
 
 class Kind(NamedTuple):
@@ -73,26 +74,38 @@ class Corpus:
         extract: Callable[[Any], Features] = as_features,
         n_jobs: int | None = None,
         remember: int = 0,
+        recipe: object = None,
     ) -> None:
+        self.recipe = recipe  # all that decides an image's features; None if they are given
         self.images, self._extract, self.n_jobs = ImageSet.of(images), extract, n_jobs
         self._remembered: dict[int, Features] = {}
         self._room = [remember]  # in a list, so that views share it
 
-    def set_room(self, remember: int) -> None:
-        """Change how many more bytes of features will be kept."""
-        self._room[0] = remember
+    def remember(self, features: dict[int, Features]) -> None:
+        """Keep the features of some images, by position, whatever room they take."""
+        self._remembered.update(features)
 
     def only(self, positions: Iterable[int]) -> "Corpus":
         """A view of some of the images."""
-        view = copy.copy(self)
-        view.images = self.images.only(positions)
+        view = object.__new__(Corpus)
+        vars(view).update(vars(self), images=self.images.only(positions))
         return view
 
     def map(
-        self, function: Callable[[Features], Result], description: str
+        self, function: Callable[[Features], Result], description: str, recipe: object = ()
     ) -> Iterator[tuple[int, Result]]:
-        """Yield each readable image's position, with ``function`` of its features."""
-        return self.images.map(lambda i: function(self.features(i)), description, self.n_jobs)
+        """Yield each readable image's position, with ``function`` of its features.
+
+        ``recipe`` is all else that decides the function's results.
+        """
+        whole = None if self.recipe is None else lambda: (self.recipe, recipe)
+        return self.images.map(
+            lambda i: function(self.features(i)), description, self.n_jobs, whole
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker extracts for itself, and keeps nothing."""
+        return vars(self) | {"_remembered": {}, "_room": [0]}
 
     def sample(self, size: int, seed: int, with_positions: bool) -> Features:
         """Up to ``size`` descriptors: an equal share from each image that has that many.
@@ -108,11 +121,16 @@ class Corpus:
             table[:, 0] = rng.permutation(len(features)) + rng.random()
             if with_positions and len(features):
                 table[:, 1:] = features.positions()
-            return features, table
+            early = np.flatnonzero(table[:, 0] < longest)
+            return replace(
+                features, descriptors=features.descriptors[early], keypoints=None, is_mirrored=None
+            ), table[early]
 
+        longest = _SHARES_PER_IMAGE * (size // len(self.images.positions) + 1)
+        recipe = longest, seed, with_positions
         kind, cutoff, held = None, np.inf, 0
         drawn: list[tuple[Array, Array]] = []
-        for position, (features, table) in self.map(draw, "Sampling descriptors"):
+        for position, (features, table) in self.map(draw, "Sampling descriptors", recipe):
             if not len(features):
                 continue
             kind = kind or Kind.of(features)

@@ -53,7 +53,7 @@ class Histogram(WordEncoder):
         self.idf_ = None
         if self.tfidf:
             n_images, having = 0, np.zeros(len(self.words_))
-            for _, words in corpus.map(self._words_present, "Weighing words"):
+            for _, words in corpus.map(self._words_present, "Weighing words", self):
                 having[words] += 1
                 n_images += 1
             self.idf_ = 1 + np.log((1 + n_images) / (1 + having))

@@ -33,7 +33,9 @@ def stream_vectors(
     def encode(position: int) -> Array:
         return join([encoder.encode(corpus.features(position)) for encoder, corpus in channels])
 
-    for position, vector in images.map(encode, "Encoding images", corpora[0].n_jobs):
+    recipes = [corpus.recipe for corpus in corpora]
+    recipe = None if None in recipes else lambda: (encoders, recipes)
+    for position, vector in images.map(encode, "Encoding images", corpora[0].n_jobs, recipe):
         if not vector.any():
             message = f"{images.name(position)} has no features, so its vector is zero"
             warnings.warn(message, BovwWarning, stacklevel=2)

@@ -134,9 +134,15 @@ class ImageVectorizer(TransformerMixin, Estimator):
         images, share = ImageSet.of(X), remember // len(extractors)
         return [
             Corpus(
-                images, partial(_extract, extractors, channel, self.max_side), self.n_jobs, share
+                *(
+                    images,
+                    partial(_extract, extractors, channel, self.max_side),
+                    self.n_jobs,
+                    share,
+                ),
+                None if isinstance(extractor, str) else (extractor, self.max_side),
             )
-            for channel in range(len(extractors))
+            for channel, extractor in enumerate(extractors)
         ]
 
     def _new_extractors(self) -> tuple[Any, ...]:

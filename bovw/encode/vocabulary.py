@@ -35,15 +35,9 @@ class WordEncoder(Encoder):
             require(takes_bits, f"{type(clusterer).__name__} cannot cluster bits; use KMeans")
             clusterer.set_params(metric="hamming")
         else:
-            is_plain = getattr(clusterer, "metric", None) not in (
-                "cosine",
-                "hamming",
-                "precomputed",
-            )
-            require(
-                is_plain,
-                "these descriptors go to their nearest word by Euclidean distance; leave out the clusterer's metric",
-            )
+            metric = getattr(clusterer, "metric", None)
+            problem = f"descriptors go to words by Euclidean distance, so {metric} cannot find them"
+            require(metric not in ("cosine", "hamming", "precomputed"), problem)
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
             self.words_ = find_centres(clusterer, self.n_words, points)
         labels = getattr(clusterer, "labels_", np.arange(self.n_words))

@@ -1,16 +1,18 @@
 """A list of images that work is mapped over, and what happens to those that cannot be read."""
 
-import copy
+import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
 from typing import Any, TypeVar
 
 import cv2
 import numpy as np
 
-from bovw import parallel, progress
-from bovw.errors import BovwError, UnreadableImageError, require
+from bovw import parallel, progress, remote, resume
+from bovw.errors import BovwError, ResourceError, UnreadableImageError, require
 from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, stamp
 from bovw.schema import Array
@@ -39,7 +41,7 @@ class ImageSet:
         self.items = list(images)
         require(self.items or may_be_empty, "the list of images is empty")
         self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
-        self._positions: Sequence[int] = range(len(self.items))
+        self.positions: Sequence[int] = range(len(self.items))
         self._skipped: set[int] = set()
         self._fingerprints: list[int] = []
         self._stamps: list[int] = []
@@ -58,12 +60,12 @@ class ImageSet:
     @property
     def kept(self) -> list[int]:
         """The positions of the images not found unreadable so far."""
-        return [position for position in self._positions if position not in self._skipped]
+        return [position for position in self.positions if position not in self._skipped]
 
     def only(self, positions: Iterable[int]) -> "ImageSet":
         """A view that works on some of the images, which keep their positions."""
-        view = copy.copy(self)
-        view._positions = sorted(set(positions))
+        view = object.__new__(ImageSet)
+        vars(view).update(vars(self), positions=sorted(set(positions)))
         return view
 
     def fingerprints(self) -> Array:
@@ -83,9 +85,18 @@ class ImageSet:
         return os.fspath(item) if isinstance(item, str | os.PathLike) else f"image {position}"
 
     def map(
-        self, function: Callable[[int], Result], description: str, n_jobs: int | None
+        self,
+        function: Callable[[int], Result],
+        description: str,
+        n_jobs: int | None,
+        recipe: Callable[[], object] | None = None,
+        holds: Callable[[Result], bool] = lambda _: True,
     ) -> Iterator[tuple[int, Result]]:
-        """Yield the position of each readable image, in order, with ``function(position)``."""
+        """Yield the position of each readable image, in order, with ``function(position)``.
+
+        A ``recipe`` gives all that decides a result besides the image. With one, the work may run
+        on a cluster, and a result that an interrupted run saved is used if it still ``holds``.
+        """
 
         def attempt(position: int) -> Result | UnreadableImageError:
             try:
@@ -93,16 +104,30 @@ class ImageSet:
             except UnreadableImageError as error:
                 return error
             except BovwError as error:
-                raise BovwError(f"{self.name(position)}: {error}") from error
+                kind = ResourceError if isinstance(error, ResourceError) else BovwError
+                raise kind(f"{self.name(position)}: {error}") from error
 
-        positions = self.kept
-        # A lone image stays on this thread, and may then use the workers itself.
-        results = parallel.imap(attempt, positions, n_jobs if len(positions) > 1 else 1)
+        positions, journal = self.kept, resume.journal() if recipe else None
+        saved: set[int] = set()
+        if journal is not None and recipe:
+            key = partial(self._key, resume.digest((description, recipe())))
+            saved = {i for i in positions if key(i) in journal and holds(journal[key(i)])}
+            description += f" ({len(saved):,} done earlier)" if saved else ""
+        pending = [position for position in positions if position not in saved]
+        if recipe and remote.client() and pending:
+            results = self._on_cluster(attempt, pending, holds)
+        else:  # a lone image stays on this thread, and may then use the workers itself
+            results = parallel.imap(attempt, pending, n_jobs if len(pending) > 1 else 1)
+
         stage = progress.stage(description, len(positions))
         with _libraries_held_to_one_thread(), stage as advance, closing(results):
-            for position, result in zip(positions, results, strict=True):
+            for position in positions:
+                is_saved = journal is not None and position in saved
+                result = journal[key(position)] if journal and is_saved else next(results)
                 advance()
                 if not isinstance(result, UnreadableImageError):
+                    if journal is not None and not is_saved and self.stamps()[position]:
+                        journal[key(position)] = result
                     yield position, result
                 elif self._on_unreadable is None:
                     raise result
@@ -112,6 +137,39 @@ class ImageSet:
         require(
             len(self._skipped) < len(self) or self._may_be_empty, "none of the images could be read"
         )
+
+    def identity(self) -> list[object]:
+        """The files as they are now, for a recipe that depends on them all."""
+        return [(self.name(position), self.stamps()[position]) for position in self.positions]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As a worker needs it, which has another working folder."""
+        items = [Path(i).absolute() if isinstance(i, str | os.PathLike) else i for i in self.items]
+        return vars(self) | {"items": items, "_on_unreadable": None, "_stamps": []}
+
+    def _key(self, recipe: bytes, position: int) -> bytes:
+        file = ascii((self.name(position), self.stamps()[position]))
+        return hashlib.sha256(recipe + file.encode()).digest()[:16]
+
+    def _on_cluster(
+        self, attempt: Callable[[int], Any], positions: list[int], holds: Callable[[Any], bool]
+    ) -> Generator[Any, None, None]:
+        def on_worker(position: int) -> Any:
+            with _libraries_held_to_one_thread():
+                return attempt(position)
+
+        with closing(remote.imap(on_worker, positions)) as results:
+            for position, result in zip(positions, results, strict=True):
+                if isinstance(result, UnreadableImageError):
+                    here = attempt(position)
+                    problem = f"a worker failed where this machine does not: {result}"
+                    is_bad = isinstance(here, UnreadableImageError)
+                    require(is_bad, f"{problem}; give all workers the same path to the images")
+                    yield here
+                else:
+                    problem = f"a worker wrote the results of {self.name(position)} elsewhere"
+                    require(holds(result), f"{problem}; give all workers the same output folder")
+                    yield result
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import os
 import re
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from bovw.errors import BovwError, require
+from bovw.errors import ResourceError, require
 
 _HEAD_BYTES = 4096
 
@@ -50,7 +51,7 @@ def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
     """Give a temporary path to write to, which becomes ``path`` if all goes well."""
     _check_writable(path, kind)
     target = path.resolve()
-    temporary = target.with_name(f".bovw-{secrets.token_hex(8)}.part")
+    temporary = target.with_name(f".bovw-{_tag(target)}-{secrets.token_hex(8)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         yield temporary
@@ -58,6 +59,21 @@ def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
             os.fsync(file.fileno())
         temporary.replace(target)
     except OSError as error:
-        raise BovwError(f"cannot write {path}: {error.strerror or error}") from error
+        raise ResourceError(f"cannot write {path}: {error.strerror or error}") from error
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def clear_leftovers(output: Path) -> None:
+    """Remove what a killed run had half written of a file, or of anything in a folder."""
+    target, ending = output.resolve(), f"-{'[0-9a-f]' * 16}.part"
+    if target.is_dir():
+        leftovers = target.rglob(f".bovw-{'[0-9a-f]' * 8}{ending}")
+    else:
+        leftovers = target.parent.glob(f".bovw-{_tag(target)}{ending}")
+    for leftover in leftovers:
+        leftover.unlink(missing_ok=True)
+
+
+def _tag(target: Path) -> str:
+    return f"{zlib.crc32(os.fsencode(target.name)):08x}"

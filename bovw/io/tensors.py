@@ -8,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 
 from bovw.errors import require
-from bovw.io.mapped import blocks_of
+from bovw.mapped import blocks_of
 from bovw.schema import Array
 
 MAX_HEADER_BYTES = 1 << 26

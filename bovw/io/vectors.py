@@ -47,7 +47,7 @@ def write_vectors(path: Path, rows: Iterable[tuple[str, Array]], length: int) ->
 
 
 def read_arrays(path: Path) -> tuple[Array, list[str] | None]:
-    """The matrix in a ``.npy`` or ``.npz`` file, and its rows' paths if `write_vectors` wrote it."""
+    """The matrix in a ``.npy`` or ``.npz`` file, and the paths that `write_vectors` adds."""
     try:
         content = np.load(path, mmap_mode="r")
         if isinstance(content, np.ndarray):

@@ -1,5 +1,6 @@
 """Plots, as pictures for a page."""
 
+import colorsys
 import io
 import warnings
 from collections.abc import Sequence
@@ -76,7 +77,7 @@ def cluster_color(label: int) -> str:
 
     if label < len(_DISTINCT):
         return _DISTINCT[label] if label >= 0 else "#b8bec4"
-    return colors.to_hex(colors.hsv_to_rgb((label * 0.618 % 1, 0.7, 0.65 + label % 3 * 0.12)))
+    return colors.to_hex(colorsys.hsv_to_rgb(label * 0.618 % 1, 0.7, 0.65 + label % 3 * 0.12))
 
 
 def scatter(points: Array, names: Sequence[str], labels: Array) -> str:
@@ -84,12 +85,16 @@ def scatter(points: Array, names: Sequence[str], labels: Array) -> str:
     present, owners = np.unique(labels, return_inverse=True)
     palette = np.array([cluster_color(label) for label in present])
     size = np.clip(8000 / len(points), 2, 30)
-    axes.scatter(*points.T, size, palette[owners].tolist(), alpha=0.8, linewidths=0)
+    axes.scatter(
+        points[:, 0], points[:, 1], size, palette[owners].tolist(), alpha=0.8, linewidths=0
+    )
     box = {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.75}
     for label in present[present >= 0][:_NUMBERED]:
         if len(own := points[(labels == label) & np.isfinite(points).all(axis=1)]):
             nearest = own[np.abs(own - np.median(own, axis=0)).sum(axis=1).argmin()]
-            axes.text(*nearest, str(label), ha="center", va="center", size=8, bbox=box)
+            axes.text(
+                nearest[0], nearest[1], str(label), ha="center", va="center", size=8, bbox=box
+            )
     return _drawn(axes)
 
 
@@ -110,7 +115,7 @@ def dendrogram(tree: Dendrogram, labels: Array) -> str:
     hierarchy.dendrogram(
         *(tree.linkage, _BRANCHES, "lastp"),
         link_color_func=lambda node: (
-            cluster_color(owners[node]) if owners[node] >= 0 else "#59636e"
+            cluster_color(int(owners[node])) if owners[node] >= 0 else "#59636e"
         ),
         leaf_label_func=lambda node: f"{sizes[node]:,}",
         leaf_rotation=90,

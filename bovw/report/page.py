@@ -3,12 +3,15 @@
 import base64
 import io
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
+from bovw.errors import UnreadableImageError
+from bovw.io.images import Picture, load_picture
 from bovw.io.output import FileKind, replacing
 from bovw.schema import Array
 
@@ -50,6 +53,14 @@ def embedded(picture: Array | Image.Image, image_format: str = "jpeg") -> str:
     image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
     image.save(buffer, image_format, quality=85)
     return f"data:image/{image_format};base64,{base64.b64encode(buffer.getvalue()).decode()}"
+
+
+def thumbnail(path: Path | None, side: int) -> Picture:
+    """A small picture of a file, or a grey one if the file has gone."""
+    with suppress(UnreadableImageError):
+        if path is not None:
+            return load_picture(path, side)
+    return Picture(np.full((side, side), 230, np.uint8), None, (side, side))
 
 
 def contact_sheet(tiles: Sequence[Array], rows: int, columns: int, side: int) -> Array:

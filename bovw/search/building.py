@@ -1,12 +1,12 @@
 """From images to a vocabulary and to postings, extracting each image once."""
 
-import sys
 import warnings
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
+from bovw import progress
 from bovw.encode.corpus import Corpus, Kind
 from bovw.errors import BovwWarning, require
 from bovw.features.base import Features
@@ -20,7 +20,8 @@ from bovw.search.vocabulary import Vocabulary, sample_for, words_for
 _FIRST_BATCH = 256
 
 
-class _Entry(NamedTuple):
+@dataclass
+class _Entry:
     words: Array
     postings: Array
     fingerprint: int
@@ -35,17 +36,20 @@ def learn_vocabulary(
     The corpus remembers their features.
     """
     order = np.random.default_rng(seed).permutation(corpus.images.kept)
-    counts: list[int] = []
+    found: dict[int, Features] = {}
     wanted, taken, more = 1, 0, _FIRST_BATCH
-    corpus.set_room(sys.maxsize)
     while more > 0 and taken < len(order):
         batch = corpus.only(order[taken : taken + more].tolist())
-        counts += [count for _, count in batch.map(len, "Extracting features")]
-        taken, mean = taken + more, sum(counts) / max(1, len(counts))
+        found.update(batch.map(lambda features: features, "Extracting features"))
+        taken, total = taken + more, sum(map(len, found.values()))
+        mean = total / max(1, len(found))
         wanted = n_words or words_for(round(mean * len(corpus.images.kept)))
-        more = round((sample_for(wanted) - sum(counts)) / mean) if mean else taken
-    corpus.set_room(0)
-    sample = corpus.only(order[:taken].tolist()).sample(sample_for(wanted), seed, False)
+        more = round((sample_for(wanted) - total) / mean) if mean else taken
+    corpus.remember(found)
+    drawn = corpus.only(found)
+    drawn.recipe = None  # so that this stays here, where the features are
+    with progress.silenced():
+        sample = drawn.sample(sample_for(wanted), seed, with_positions=False)
     problem = f"cannot make {wanted:,} words from {len(sample):,} descriptors"
     require(len(sample) >= wanted or not n_words, f"{problem}; ask for fewer words or add images")
     with warnings.catch_warnings(action="ignore", category=BovwWarning):  # fewer words will do
@@ -60,7 +64,8 @@ def take_in(
     earlier: tuple[InvertedFile, Array] | None,
 ) -> tuple[InvertedFile, Collection]:
     """Add the images of a corpus after those that are kept of an earlier file."""
-    names, identities, shapes = [], [], []
+    names: list[str] = []
+    identities, shapes = [], []
 
     def numbered() -> Iterator[tuple[Array, Array]]:
         images = corpus.images
@@ -69,7 +74,10 @@ def take_in(
             mark = fingerprint(images.items[position])
             return _entry(corpus.features(position), vocabulary, kind, mark)
 
-        for position, entry in images.map(enter, "Indexing images", corpus.n_jobs):
+        entries = images.map(
+            enter, "Indexing images", corpus.n_jobs, lambda: (corpus.recipe, vocabulary)
+        )
+        for position, entry in entries:
             if not len(entry.words):
                 message = f"{images.name(position)} has no features, so no search will find it"
                 warnings.warn(message, BovwWarning, stacklevel=2)

@@ -112,7 +112,7 @@ class Collection(NamedTuple):
         return self._replace(names=list(map(moved, self.names))) if came >= stayed else self
 
     def check(self) -> None:
-        found = [(array.dtype, array.shape) for array in (self.identities, self.shapes)]
+        found: list[Any] = [(array.dtype, array.shape) for array in (self.identities, self.shapes)]
         wanted = [(np.uint64, (len(self.names), 2)), (np.int32, (len(self.names), 3))]
         is_sound = found == wanted and (self.shapes >= (1, 1, 0)).all()
         require(is_sound, "its list of images is malformed")

@@ -1,192 +1,98 @@
-"""Telling a copy of a photo, however resized, recompressed, cropped or turned, from another shot.
-
-Matching points propose a shift, turn and scale; the pixels then decide. Another shot of the same
-scene differs in perspective or, if the scene is flat, in how the light falls on it.
-"""
+"""Which photos of a collection show the same thing, and which are copies of each other."""
 
 import copy
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cv2
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from bovw import parallel, progress
 from bovw.errors import UnreadableImageError
-from bovw.io.images import load_picture
 from bovw.schema import Array
+from bovw.search.copies import is_copy, is_slanted, plain_share, rigid_view
 from bovw.search.index import ImageIndex
 
-_READ_SIDE, _COMPARED_SIDE = 640, 256
-_POINT_TOLERANCE, _RIGID_SHARE = 0.012, 0.6  # of the longer side; of the points
-_FILL_TOLERANCE = 12
-_MOST_DISTORTION = 0.025
-_COVERED, _SMALLEST_CROP = 0.7, 0.1
-_WINDOW, _TEXTURED = 15, 4.0
-_SHARE, _CORRELATION, _SHADING = 0.9, 0.88, 2.0  # this share of windows; in grey levels
 _FEWEST_POINTS, _NEIGHBOURS, _FEW_FEATURES = 4, 12, 400
 
 
-class _View(NamedTuple):
-    grey: Array
-    scale: float  # its pixels to one of the original's
+class Link(NamedTuple):
+    """Two indexed images with matching points, and the rigid view between them if there is one."""
+
+    first: int
+    second: int
+    inliers: int
+    view: Array | None
 
 
-def find_duplicates(index: ImageIndex) -> Array:
-    """For each indexed file, the number of the best of its copies: itself, if it has none.
-
-    The best copy has the most pixels, and then the most bytes.
-    """
+def find_links(index: ImageIndex) -> list[Link]:
+    """Each pair of indexed files that even a few points join."""
     paths, searcher = index.paths_, copy.copy(index)
     searcher.set_params(min_inliers=_FEWEST_POINTS, n_candidates=_NEIGHBOURS)
-    proposals: dict[tuple[int, ...], tuple[int, int, int, Array]] = {}
-    with progress.stage("Matching photos", len(paths)) as advance:
-        for image, result in enumerate(searcher.neighbors(_NEIGHBOURS)):
-            if index.shapes_[image, 2] < _FEW_FEATURES:  # a full query makes more of few features
-                with suppress(UnreadableImageError):
-                    result = searcher.search(paths[image], _NEIGHBOURS)
-            for hit in result:
-                pair = tuple(sorted((image, hit.position)))
-                is_better = hit.inliers > proposals.get(pair, (0,))[0] and image != hit.position
-                if is_better and hit.points is not None:
-                    view = rigid_view(hit.points, index.shapes_[[image, hit.position], :2])
-                    if view is not None:
-                        proposals[pair] = hit.inliers, image, hit.position, view
+    links: dict[frozenset[int], Link] = {}
+
+    def links_of(image: int) -> list[Link]:
+        result = None
+        if index.shapes_[image, 2] < _FEW_FEATURES:  # a full query makes more of few features
+            with suppress(UnreadableImageError):
+                result = searcher.search(paths[image], _NEIGHBOURS)
+        found = []
+        for hit in result or recall(image):
+            if hit.points is not None and hit.position != image:
+                view = rigid_view(hit.points, index.shapes_[[image, hit.position], :2])
+                found.append(Link(image, hit.position, hit.inliers, view))
+        return found
+
+    recall = searcher.self_search(_NEIGHBOURS)
+    with progress.stage("Matching photos", len(paths)) as advance, parallel.serial_blas():
+        for found in parallel.imap(links_of, range(len(paths)), index.n_jobs):
+            for link in found:
+                rivals = link, links.get(pair := frozenset(link[:2]), link)
+                links[pair] = max(rivals, key=lambda each: (each.view is not None, each.inliers))
             advance()
+    return list(links.values())
 
-    def check(proposal: tuple[int, int, int, Array]) -> bool:
-        try:
-            return is_copy(paths[proposal[1]], paths[proposal[2]], proposal[3])
-        except UnreadableImageError:  # it has gone since it was indexed
-            return False
 
-    sets, first_of = DisjointSet(range(len(paths))), {}
+def find_duplicates(index: ImageIndex, links: list[Link]) -> Array:
+    """For each indexed file, the number of the best of its copies: itself, if it has none.
+
+    The best copy is upright, and has the most pixels, and then the most bytes.
+    """
+    paths, sets = index.paths_, DisjointSet(range(index.n_images_))
+    first_of: dict[int, int] = {}
     for image, mark in enumerate(index.identities_[:, 1].tolist()):
         sets.merge(image, first_of.setdefault(mark, image) if mark else image)
-    pending = [each for pair, each in proposals.items() if not sets.connected(*pair)]
-    with progress.stage("Comparing likely duplicates", len(pending)) as advance:
-        for proposal, is_alike in zip(
-            pending, parallel.imap(check, pending, index.n_jobs), strict=True
+
+    def confirm(link: Link) -> bool:
+        with suppress(UnreadableImageError):  # it has gone since it was indexed
+            return link.view is not None and is_copy(
+                paths[link.first], paths[link.second], link.view
+            )
+        return False
+
+    turned: set[int] = set()
+    pending = [link for link in links if link.view is not None and not sets.connected(*link[:2])]
+    with progress.stage("Comparing likely copies", len(pending)) as advance, parallel.serial_blas():
+        for link, is_alike in zip(
+            pending, parallel.imap(confirm, pending, index.n_jobs), strict=True
         ):
             if is_alike:
-                sets.merge(*proposal[1:3])
+                sets.merge(link.first, link.second)
+                if link.view is not None and is_slanted(link.view):
+                    with suppress(UnreadableImageError):
+                        turned.add(max(link[:2], key=lambda image: plain_share(paths[image])))
             advance()
 
-    def quality(image: int) -> tuple[int, int, int]:
+    def quality(image: int) -> tuple[bool, int, int, int]:
         n_bytes = path.stat().st_size if (path := paths[image]) and path.exists() else 0
-        return int(index.shapes_[image, :2].prod(dtype=np.int64)), n_bytes, -image
+        return (
+            image not in turned,
+            int(index.shapes_[image, :2].prod(dtype=np.int64)),
+            n_bytes,
+            -image,
+        )
 
     best = np.arange(len(paths))
     for copies in sets.subsets():
         best[list(copies)] = max(copies, key=quality)
     return best
-
-
-def rigid_view(points: Array, sizes: Array) -> Array | None:
-    """The shift, turn and scale from the second image to the first, if the points suit one.
-
-    ``points`` is (pairs, 2, 2), and ``sizes`` holds the two images' widths and heights.
-    """
-    first, second = (np.ascontiguousarray(points[:, end]) for end in (0, 1))
-    scale = np.sqrt(first.var(axis=0).sum() / second.var(axis=0).sum())
-    tolerance = max(_POINT_TOLERANCE * min(sizes[0].max(), scale * sizes[1].max()), scale, 1.0)
-    view, agrees = cv2.estimateAffinePartial2D(second, first, ransacReprojThreshold=tolerance)
-    return None if view is None or agrees.mean() < _RIGID_SHARE else np.vstack([view, [0, 0, 1]])
-
-
-def is_copy(first: Any, second: Any, view: Array) -> bool:
-    """Whether one image is a copy of the other, or of part of it, given a :func:`rigid_view`."""
-    pair = [_read(first), _read(second)]
-    view = _zoom(pair[0].scale) @ view @ _zoom(1 / pair[1].scale)
-    scale = np.sqrt(abs(np.linalg.det(view[:2, :2])))
-    if pair[0].grey.size < pair[1].grey.size * scale**2:  # compare in the frame of the crop
-        pair, view, scale = pair[::-1], np.linalg.inv(view), 1 / scale
-    whole, part = (each.grey for each in pair)
-    if part.size * scale**2 < _SMALLEST_CROP * whole.size:
-        return False
-
-    shrink = min(1.0, scale, _COMPARED_SIDE / max(part.shape))
-    whole, to_whole = _shrunk(whole, shrink / scale)
-    part, to_part = _shrunk(part, shrink)
-    view = (to_whole @ view @ np.linalg.inv(to_part))[:2].astype(np.float32)
-    has_whole, has_part = _content(whole), _content(part)
-    is_inside = has_part & _warped(np.ones_like(whole), view, part.shape, cv2.INTER_NEAREST)
-    if is_inside.sum() < _COVERED * min(has_part.sum(), has_whole.sum()):
-        return False
-    for is_aligned in (False, True):
-        is_shared = has_part & _warped(has_whole, view, part.shape, cv2.INTER_NEAREST)
-        moved = _warped(whole, view, part.shape, cv2.INTER_CUBIC)
-        if is_shared.sum() < _WINDOW**2:
-            return False
-        if not is_aligned:
-            if (fix := _correction(part, moved, is_shared)) is None:
-                return False
-            view = view @ fix
-    return _are_alike(part, moved, is_shared)
-
-
-def _read(image: Any) -> _View:
-    picture = load_picture(image, _READ_SIDE)
-    return _View(picture.grey, max(picture.grey.shape) / max(picture.full_size))
-
-
-def _zoom(x: float, y: float | None = None) -> Array:
-    """The map from pixel centres to those of a resized image."""
-    y = y or x
-    return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
-
-
-def _shrunk(grey: Array, factor: float) -> tuple[Array, Array]:
-    size = np.maximum(np.rint(np.multiply(grey.shape[::-1], factor)), 1).astype(int)
-    small = cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
-    return small, _zoom(*size / grey.shape[::-1])
-
-
-def _content(grey: Array) -> Array:
-    """1 where the picture is, away from its edge and from the plain corners that turning leaves."""
-    height, width = grey.shape
-    fill = np.zeros((height + 2, width + 2), np.uint8)
-    how = 4 | cv2.FLOODFILL_FIXED_RANGE | cv2.FLOODFILL_MASK_ONLY
-    for x, y in ((0, 0), (width - 1, 0), (0, height - 1), (width - 1, height - 1)):
-        is_black_or_white = min(grey[y, x], 255 - grey[y, x]) <= _FILL_TOLERANCE
-        tolerance = _FILL_TOLERANCE if is_black_or_white else _FILL_TOLERANCE // 4
-        cv2.floodFill(grey, fill, (x, y), 0, tolerance, tolerance, how)
-    fill[[0, -1]], fill[:, [0, -1]] = 1, 1
-    return 1 - cv2.dilate(fill, np.ones((5, 5), np.uint8))[1:-1, 1:-1]
-
-
-def _warped(grey: Array, view: Array, shape: tuple[int, ...], interpolation: int) -> Array:
-    return cv2.warpAffine(grey, view, shape[::-1], flags=interpolation | cv2.WARP_INVERSE_MAP)
-
-
-def _correction(fixed: Array, moved: Array, is_shared: Array) -> Array | None:
-    """What lines the pixels up, unless that takes more than a shift, turn and scale."""
-    stop = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5
-    same = np.eye(2, 3, dtype=np.float32)
-    try:
-        fix = cv2.findTransformECC(fixed, moved, same, cv2.MOTION_AFFINE, stop, is_shared, 3)[1]
-    except cv2.error:  # which is how it says that they do not line up
-        return None
-    longer, shorter = np.linalg.svd(fix[:, :2], compute_uv=False)
-    return np.vstack([fix, [0, 0, 1]]) if longer < shorter * (1 + _MOST_DISTORTION) else None
-
-
-def _are_alike(first: Array, second: Array, is_shared: Array) -> bool:
-    """Whether nearly all windows agree in texture and, after one curve of tone, in brightness."""
-    weights, shared = is_shared.astype(np.float32), is_shared > 0
-    a, b = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), 0.8) for each in (first, second))
-    cover = cv2.blur(weights, (_WINDOW, _WINDOW))
-
-    def mean(values: Array) -> Array:
-        return cv2.blur(values * weights, (_WINDOW, _WINDOW)) / np.maximum(cover, 1e-3)
-
-    mean_a, mean_b = mean(a), mean(b)
-    spread_a, spread_b = mean(a * a) - mean_a**2, mean(b * b) - mean_b**2
-    is_telling = (cover > 0.5) & (np.maximum(spread_a, spread_b) > _TEXTURED**2)
-    correlations = (mean(a * b) - mean_a * mean_b) / np.sqrt(np.maximum(spread_a * spread_b, 1))
-    if not is_telling.any() or np.mean(correlations[is_telling] > _CORRELATION) < _SHARE:
-        return False
-    powers = (b[..., None] / 128 - 1) ** np.arange(4, dtype=np.float32)
-    tone = np.linalg.lstsq(powers[shared][::3], a[shared][::3])[0]
-    return bool(np.mean(np.abs(mean(a - powers @ tone))[cover > 0.5] < _SHADING) >= _SHARE)

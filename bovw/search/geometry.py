@@ -92,7 +92,7 @@ def _estimate(source: Array, target: Array, tolerance: float | None) -> Array | 
 
 @kernel
 def _loosely_agreeing(source: Array, target: Array) -> Array:
-    """Each of the best pairs implies a shift, turn and scale. The pairs that suit the best guess."""
+    """The pairs that suit the best of the shifts, turns and scales that single pairs imply."""
     turns = target[:, 3] - source[:, 3]
     scales = np.empty(len(source))
     for pair in range(len(source)):

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -161,8 +161,8 @@ class ImageIndex(Estimator):
         asked = Query(postings.frames_of(features), postings.size_of(features), corner)
         return self._answer(asked, words, signatures, top)
 
-    def neighbors(self, top: Count = 10) -> Iterator[SearchResult]:
-        """Search for each indexed image in turn, from what the index holds of it."""
+    def self_search(self, top: Count = 10) -> Callable[[int], SearchResult]:
+        """A function that searches for an indexed image, by position, without reading its file."""
         check_is_fitted(self, "postings_")
         order = np.argsort(postings.images_of(self.postings_).astype(np.int32), kind="stable")
         ends = np.append(0, self.shapes_[:, 2].cumsum())
@@ -176,7 +176,7 @@ class ImageIndex(Estimator):
             asked = Query(postings.unpack(own), tuple(self.shapes_[image, :2]))
             return self._answer(asked, words[:, None], np.ascontiguousarray(own[:, None, :2]), top)
 
-        return parallel.imap(search, range(self.n_images_), self.n_jobs)
+        return search
 
     def moved(self, before: str, now: str) -> None:
         self._keep(self._file, self._collection.moved_with(before, now))
@@ -234,7 +234,7 @@ class ImageIndex(Estimator):
     def _corpus(self, images: ImageSet, extractor: Any) -> Corpus:
         images.stamps()  # noted before any file is read
         extract = partial(describe_image, extractor, max_side=self.max_side)
-        return Corpus(images, extract, self.n_jobs)
+        return Corpus(images, extract, self.n_jobs, recipe=(extractor, self.max_side))
 
     def _build(self, images: ImageSet) -> None:
         extractor, seed = self._new_part("extractor"), generator(self.random_state).integers(2**32)

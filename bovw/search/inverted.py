@@ -7,8 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bovw.errors import BovwError, require
-from bovw.io.mapped import release, spooled
 from bovw.jit import read_only
+from bovw.mapped import release, spooled
 from bovw.schema import Array
 from bovw.search import _scan, postings
 
@@ -47,7 +47,7 @@ class InvertedFile(NamedTuple):
         ``earlier`` is a file to take in first, with a new number, or -1, for each of its images.
         """
         runs = list(_sorted_runs(n_words, images))
-        bounds = sum(starts for starts, _ in runs) + (earlier[0].starts if earlier else 0)
+        bounds = np.sum([run[0] for run in runs] + ([earlier[0].starts] if earlier else []), axis=0)
         cuts = np.searchsorted(bounds[:-1], np.arange(_RUN_POSTINGS, bounds[-1], _RUN_POSTINGS))
         sizes, n_having = np.zeros((2, n_words), np.int64)
         checksums = np.zeros(n_words, np.uint64)
@@ -82,11 +82,12 @@ class InvertedFile(NamedTuple):
             *(read_only(self.postings), postings.IMAGE_SHIFT, starts, stops, signatures),
             *(rarities, _CLOSENESS, scores, pairs, weights),
         )
-        return Matches(*pairs[:count].T, weights[:count], scores)
+        features, entries, images = pairs[:count].T
+        return Matches(features, entries, images, weights[:count], scores)
 
     def check(self, n_words: int, n_images: int) -> None:
         """Raise :class:`BovwError` unless the lists lie inside the postings."""
-        found = [(array.dtype, array.shape) for array in self]
+        found: list[object] = [(array.dtype, array.shape) for array in self]
         types = np.uint64, np.int64, np.uint64, np.int32
         shapes = (len(self.postings), 3), (n_words + 1,), (n_words,), (n_words,)
         require(found == list(zip(types, shapes, strict=True)), "the inverted file is misshapen")

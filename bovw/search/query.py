@@ -54,7 +54,10 @@ def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, i
     left, top, right, bottom = _box(region, features.image_size)
     size, keypoints = (right - left, bottom - top), features.keypoints - (left, top, 0, 0)
     inside = np.all((keypoints[:, :2] >= -0.5) & (keypoints[:, :2] + 0.5 < size), axis=1)
-    parts = {"descriptors": features.descriptors[inside], "keypoints": keypoints[inside]}
+    parts: dict[str, Any] = {
+        "descriptors": features.descriptors[inside],
+        "keypoints": keypoints[inside],
+    }
     return replace(features, **parts, image_size=size, is_mirrored=None), (left, top)
 
 

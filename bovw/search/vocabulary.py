@@ -1,6 +1,6 @@
 """A large vocabulary, and the signature that places a descriptor within its word."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import hadamard
@@ -38,8 +38,8 @@ class Vocabulary(NamedTuple):
     def learn(cls, sample: Features, n_words: int, seed: int, n_jobs: int | None) -> Self:
         rng, rows = np.random.default_rng(seed), sample.descriptors
         # Halving would make a deep tree, and cost a fit for every word.
-        branching = "auto" if n_words > 256 else 256
-        method = HierarchicalKMeans(n_words, branching, metric=sample.metric)  # type: ignore[arg-type]
+        branching: Any = "auto" if n_words > 256 else 256
+        method = HierarchicalKMeans(n_words, branching, metric=sample.metric)
         tree = method.set_params(random_state=seed, n_jobs=n_jobs).fit(rows).tree_
         if rows.dtype == np.uint8:
             tree = tree._replace(centres=np.rint(tree.centres).astype(np.uint8))

@@ -24,7 +24,8 @@ _NAMES_AN_ID = re.compile(
 _MAY_NAME_AN_ID = re.compile(r"(.*[^a-z])?(index|idx|no|nr|num|number|code|key|row|serial)\.?|#|")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
-    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?\.?[- ]{_MONTH}[-, ]+\d+|{_MONTH} \d\d?,? \d+)([ t].*)?"
+    rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?\.?[- ]{_MONTH}[-, ]+\d+|{_MONTH} \d\d?,? \d+)"
+    r"([ t].*)?"
 )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from bovw import parallel
 from bovw.errors import require
-from bovw.io.mapped import blocks_of
+from bovw.mapped import blocks_of
 from bovw.schema import Array
 from bovw.table.dataset import Dataset
 

@@ -8,11 +8,12 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import Field
 
-from bovw import store
+from bovw import remote, resume, store
 from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, UnreadableImageError, require
 from bovw.estimator import Estimator, is_fitted
 from bovw.io.image_set import ImageSet
+from bovw.io.output import clear_leftovers
 from bovw.schema import Jobs, SeedNumber
 
 Paths = Annotated[tuple[Path, ...], Field(min_length=1)]
@@ -65,6 +66,10 @@ class Task:
     def run(self) -> Outcome:
         raise NotImplementedError
 
+    def perform(self) -> Outcome:
+        """Run, in whatever surroundings the settings ask for."""
+        return self.run()
+
     def image_set(self, paths: Sequence[Path]) -> ImageSet:
         """Images of which each unreadable one is named and skipped, unless ``strict``."""
 
@@ -84,6 +89,30 @@ class LearningTask(Task):
     """
 
     seed: SeedNumber = 0
+
+
+@dataclass(kw_only=True)
+class LongTask(Task):
+    """A job that saves its progress beside its output, and that a cluster can share.
+
+    Args:
+        scheduler: The address of a Dask scheduler, whose workers then do the work.
+    """
+
+    writes_folder: ClassVar[bool] = False
+
+    scheduler: str | None = None
+
+    def perform(self) -> Outcome:
+        outputs = [path for name in ("output", "report") if (path := getattr(self, name, None))]
+        with remote.on_cluster(self.scheduler):
+            if not outputs:
+                return self.run()
+            with resume.saving_progress(outputs[0], is_folder=self.writes_folder) as journal:
+                outcome = self.run()
+                for output in outputs if journal.was_interrupted else ():
+                    clear_leftovers(output)
+                return outcome
 
 
 def load_model(path: Path, n_jobs: int | None, *kinds: type[Estimator], remedy: str) -> Any:

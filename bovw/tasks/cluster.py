@@ -26,7 +26,7 @@ from bovw.schema import Array, Count, NonNegative, interpreted
 from bovw.table.dataset import Choices, Dataset, read_dataset
 from bovw.table.matrix import Matrix, Scaling, as_matrix
 from bovw.table.profile import Trait, traits_of
-from bovw.tasks.base import LearningTask, Outcome, Table, counted, required
+from bovw.tasks.base import LearningTask, LongTask, Outcome, Table, counted, required
 
 _LINKAGES = "ward", "single", "complete", "average", "centroid", "mean"
 METHODS: dict[str, dict[str, str]] = (
@@ -44,7 +44,7 @@ _LISTED = 12
 
 
 @dataclass(kw_only=True)
-class Cluster(LearningTask):
+class Cluster(LearningTask, LongTask):
     """``bovw cluster``.
 
     Args:
@@ -62,6 +62,8 @@ class Cluster(LearningTask):
         scale: Whether to standardise the numbers. ``auto`` does if their spreads differ tenfold.
         report: Where to write the page; ``report.html`` in the output folder by default.
     """
+
+    writes_folder = True
 
     table: Path = required("give a CSV, .npy or .npz file")
     output: Path = required("give -o DIR")

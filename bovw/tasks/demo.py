@@ -26,6 +26,7 @@ class Demo(LearningTask):
     def run(self) -> Outcome:
         out, train, test = self.output, DATA / "textures/train", DATA / "textures/test"
         words, model, seeded = out / "words.bovw", out / "textures.bovw", {"seed": self.seed}
+        index = out / "photos.index"
         steps: list[tuple[str, str, dict[str, Any]]] = [
             (
                 "vocab",
@@ -62,10 +63,37 @@ class Demo(LearningTask):
                 {"images": DATA / "photos", "output": out / "regions", "regions": True}
                 | {"report": out / "regions.html"},
             ),
+            (
+                "index",
+                "Index the photos",
+                {"images": DATA / "photos", "output": index, "rebuild": True} | seeded,
+            ),
+            (
+                "search",
+                "Find them again, in a snapshot and in a crop",
+                {
+                    "index": index,
+                    "query": DATA / "queries",
+                    "top": 3,
+                    "report": out / "search.html",
+                },
+            ),
+            (
+                "organize",
+                "Group photos and tiles, and find the near-duplicate",
+                {"images": [DATA / "photos", DATA / "queries", test], "output": out / "organized"}
+                | seeded,
+            ),
+            (
+                "cluster",
+                "Cluster a spreadsheet of the tiles' measurements",
+                {"table": DATA / "tiles.csv", "output": out / "clusters", "ignore": ["texture"]}
+                | seeded,
+            ),
         ]
         data: dict[str, Any] = {}
         text: list[str | Table] = []
         for name, title, flags in steps:
-            data[name], said = prepare(name.split()[0], flags=flags | {"jobs": self.jobs}).run()
+            data[name], said = prepare(name.split()[0], flags=flags | {"jobs": self.jobs}).perform()
             text += [f"{title}: bovw {name}", *said, ""]
         return Outcome(data, [*text, f"Open the reports in {shlex.quote(str(out))}"])

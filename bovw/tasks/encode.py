@@ -5,12 +5,12 @@ from pathlib import Path
 
 from bovw.io.folders import list_images
 from bovw.io.vectors import write_vectors
-from bovw.tasks.base import Outcome, Paths, Task, counted, required
+from bovw.tasks.base import LongTask, Outcome, Paths, counted, required
 from bovw.tasks.models import load_vectorizer
 
 
 @dataclass(kw_only=True)
-class Encode(Task):
+class Encode(LongTask):
     """``bovw encode``.
 
     Args:

@@ -14,14 +14,14 @@ from bovw.io.output import check_outputs
 from bovw.report.classification import write_classification_report
 from bovw.report.page import REPORT_FILE, percent
 from bovw.schema import Array
-from bovw.tasks.base import Outcome, Table, Task, required
+from bovw.tasks.base import LongTask, Outcome, Table, required
 from bovw.tasks.models import load_classifier
 
 _SEEN_LISTED = 20
 
 
 @dataclass(kw_only=True)
-class Evaluate(Task):
+class Evaluate(LongTask):
     """``bovw evaluate``.
 
     Args:

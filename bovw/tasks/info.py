@@ -24,6 +24,9 @@ _FACTS = {
     "metric_": "metric",
     "n_sampled_": "sampled_descriptors",
     "n_dimensions": "vector_length",
+    "n_images_": "images",
+    "n_features_": "features",
+    "n_words_": "words",
 }
 
 
@@ -50,7 +53,8 @@ def _describe(part: Any) -> Any:
     if not isinstance(facts := catalog.describe(part), dict):
         return facts
     for name in facts.keys() & _PARTS.keys():
-        facts[name] = _describe(vars(part).get(_PARTS[name], getattr(part, name)))
+        fitted = vars(part).get(_PARTS[name], vars(part).get(f"{name}_"))
+        facts[name] = _describe(getattr(part, name) if fitted is None else fitted)
     if facts.get("vocabulary") is not None:
         facts["vocabulary"] = "reused"
     if isinstance(facts.get("classifier"), dict):

@@ -12,14 +12,14 @@ from bovw.io.tables import write_rows
 from bovw.report.page import REPORT_FILE
 from bovw.report.prediction import write_prediction_report
 from bovw.schema import Count
-from bovw.tasks.base import Outcome, Paths, Table, Task, counted, required
+from bovw.tasks.base import LongTask, Outcome, Paths, Table, counted, required
 from bovw.tasks.models import load_classifier
 
 _PREDICTIONS = FileKind("table of predictions", rb"path,label,probability[,\r]")
 
 
 @dataclass(kw_only=True)
-class Predict(Task):
+class Predict(LongTask):
     """``bovw predict``.
 
     Args:

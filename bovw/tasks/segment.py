@@ -3,9 +3,10 @@
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from PIL import Image
 from sklearn.base import clone
@@ -14,6 +15,7 @@ from bovw import store
 from bovw.config import settings
 from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, require
+from bovw.io.identity import fingerprint
 from bovw.io.naming import distinct_stems, name_inputs
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.pictures import PICTURE_FILE, write_picture
@@ -25,7 +27,16 @@ from bovw.segment import render
 from bovw.segment.base import Photo, Segmentation
 from bovw.segment.colors import ColorSegmenter
 from bovw.segment.regions import RegionSegmenter
-from bovw.tasks.base import LearningTask, Outcome, Paths, Table, counted, load_model, required
+from bovw.tasks.base import (
+    LearningTask,
+    LongTask,
+    Outcome,
+    Paths,
+    Table,
+    counted,
+    load_model,
+    required,
+)
 
 _AREAS = FileKind("table of areas", rb"path,label,hex,pixels,share\r")
 _VIEWS = "labels.png", "recolored.png", "boundaries.jpg", "palette.png"
@@ -33,13 +44,18 @@ _RESULT_NAME = re.compile(rf".*\.({'|'.join(_VIEWS)}|mask-\d+\.png)", re.DOTALL)
 _COLORS_LISTED = 8
 
 
-class _Result(NamedTuple):
+@dataclass
+class _Result:
     colors: list[dict[str, Any]]
     preview: dict[str, str] | None
+    files: dict[str, int]  # the fingerprint of each that was written
+
+    def is_written(self) -> bool:
+        return all(fingerprint(path) == mark for path, mark in self.files.items())
 
 
 @dataclass(kw_only=True)
-class Segment(LearningTask):
+class Segment(LearningTask, LongTask):
     """``bovw segment``.
 
     Args:
@@ -54,6 +70,8 @@ class Segment(LearningTask):
         masks: Write a mask for each label.
         report: An HTML page to write.
     """
+
+    writes_folder = True
 
     images: Paths = required("give images or folders")
     output: Path = required("give -o DIR")
@@ -79,16 +97,24 @@ class Segment(LearningTask):
             (areas_file, _AREAS),
             (palette_file if self.shared else None, store.MODEL_FILE),
             (self.report, REPORT_FILE),
-            *((self._file(stem, view), PICTURE_FILE) for stem in stems.values() for view in _VIEWS),
+            *(
+                (self.output / f"{stem}.{view}", PICTURE_FILE)
+                for stem in stems.values()
+                for view in _VIEWS
+            ),
         )
         images = self.image_set(list(stems))
         mask = None if self.mask is None else _read_mask(self.mask)
         if self.shared:
             store.save(segmenter.fit(images, mask=mask), palette_file)
 
+        places = [str(self.output.absolute() / stem) for stem in stems.values()]
+        is_fixed, masks = bool(self.shared or self.palette), self.masks
+        n_shown = MAX_PHOTOS_SHOWN if self.report else 0
+
         def work(position: int) -> _Result:
             photo = Photo.of(images.items[position], mask)
-            if self.shared or self.palette:
+            if is_fixed:
                 result = segmenter.segment(photo)
             else:
                 result = (
@@ -96,11 +122,18 @@ class Segment(LearningTask):
                     if photo.is_empty
                     else clone(segmenter).fit_segment(photo)
                 )
-            self._write(stems[images.items[position]], photo, result)
-            is_shown = self.report and position < MAX_PHOTOS_SHOWN
-            return _Result(_listed(result), preview(photo, result) if is_shown else None)
+            files = {
+                str(path): fingerprint(path)
+                for path in _write(places[position], photo, result, masks)
+            }
+            is_shown = position < n_shown
+            return _Result(_listed(result), preview(photo, result) if is_shown else None, files)
 
-        results = {images.name(i): each for i, each in images.map(work, "Segmenting", self.jobs)}
+        def recipe() -> object:
+            return segmenter, mask, masks, is_fixed, n_shown, places
+
+        done = images.map(work, "Segmenting", self.jobs, recipe, _Result.is_written)
+        results = {images.name(position): replace(each, files={}) for position, each in done}
         data = [{"path": path, "colors": result.colors} for path, result in results.items()]
         for path, result in results.items():
             if not any(color["pixels"] for color in result.colors):
@@ -150,28 +183,26 @@ class Segment(LearningTask):
         require(names, f"{self.images[0]} holds only the results of an earlier run; give photos")
         return distinct_stems(names)
 
-    def _file(self, stem: Path, view: str) -> Path:
-        return self.output / f"{stem}.{view}"
 
-    def _write(self, stem: Path, photo: Photo, result: Segmentation) -> None:
-        pictures = (
-            render.label_image(result),
-            render.recolored(result),
-            render.outlined(photo.rgb, result.labels),
-            render.palette_strip(result),
-        )
-        for view, picture in zip(_VIEWS, pictures, strict=True):
-            write_picture(self._file(stem, view), picture)
-        label = 0
-        while self.masks and label < len(result.palette):
-            mask = Image.fromarray(result.labels == label)
-            write_picture(self._file(stem, f"mask-{label}.png"), mask)
-            label += 1
-        # An earlier run's further masks would not match these labels.
-        while (stale := self._file(stem, f"mask-{label}.png")).is_file():
-            if PICTURE_FILE.describes(stale):
-                stale.unlink()
-            label += 1
+def _write(stem: str, photo: Photo, result: Segmentation, with_masks: bool) -> Iterator[Path]:
+    """Write a photo's pictures, and yield their paths."""
+    pictures = (
+        render.label_image(result),
+        render.recolored(result),
+        render.outlined(photo.rgb, result.labels),
+        render.palette_strip(result),
+    )
+    masks = (Image.fromarray(result.labels == label) for label in range(len(result.palette)))
+    n_masks = len(result.palette) if with_masks else 0
+    views = [*_VIEWS, *(f"mask-{label}.png" for label in range(n_masks))]
+    for view, picture in zip(views, chain(pictures, masks), strict=False):
+        write_picture(path := Path(f"{stem}.{view}"), picture)
+        yield path
+    # An earlier run's further masks would not match these labels.
+    while (stale := Path(f"{stem}.mask-{n_masks}.png")).is_file():
+        if PICTURE_FILE.describes(stale):
+            stale.unlink()
+        n_masks += 1
 
 
 def _read_mask(path: Path) -> Array:

@@ -9,11 +9,11 @@ from bovw.io.folders import list_images
 from bovw.io.output import check_outputs
 from bovw.report.page import REPORT_FILE
 from bovw.report.vocabulary import write_vocabulary_report
-from bovw.tasks.base import LearningTask, Outcome, Paths, counted, required
+from bovw.tasks.base import LearningTask, LongTask, Outcome, Paths, counted, required
 
 
 @dataclass(kw_only=True)
-class VectorizerTask(LearningTask):
+class VectorizerTask(LearningTask, LongTask):
     """A job that fits a vectorizer and saves a model.
 
     Args:

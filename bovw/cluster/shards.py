@@ -1,0 +1,114 @@
+"""An assignment whose rows lie on the workers of a cluster. An iteration moves only sums."""
+
+import zlib
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from bovw import mapped, remote
+from bovw.cluster.assignment import Assignment, Tally
+from bovw.cluster.codebook import Codebook
+from bovw.cluster.points import Points
+from bovw.errors import BovwError
+from bovw.schema import Array
+
+_MOST_SHARD_BYTES = 1 << 28
+
+
+class _Shard:
+    """Some rows on a worker. Its answers depend on the centres alone, so Dask may remake it."""
+
+    def __init__(self, points: Points) -> None:
+        self.points = points
+        self._assignment: Assignment | None = None
+
+    def __reduce__(self) -> tuple[type, tuple[Points]]:
+        return _Shard, (self.points,)
+
+    def __sizeof__(self) -> int:
+        return self.points.rows.nbytes
+
+    def at(self, centres: Array) -> Assignment:
+        if self._assignment is None:
+            self._assignment = Assignment(self.points, centres)
+        self._assignment.move_to(centres)
+        return self._assignment
+
+
+def _load(points: Points, place: mapped.Place | None, sample: Array) -> _Shard:
+    if place is None:
+        return _Shard(points)
+    try:
+        rows = place.open()
+    except (OSError, ValueError):
+        rows = sample[:0]
+    if not np.array_equal(rows[:1], sample):
+        raise BovwError(f"a worker cannot read {place.path}; give all workers the same path to it")
+    return _Shard(replace(points, rows=rows))
+
+
+def _sums(shard: _Shard, centres: Array) -> tuple[Tally, float, int]:
+    assignment = shard.at(centres)
+    # A copy, for the tally will move on. A checksum tells of changed labels even in a new shard.
+    return Tally.joined([assignment.tally]), assignment.error, zlib.crc32(assignment.labels.data)
+
+
+def _rows(shard: _Shard, centres: Array) -> tuple[Array, Array]:
+    assignment = shard.at(centres)
+    return assignment.labels.copy(), assignment.distances.copy()
+
+
+class ShardedAssignment(Assignment):
+    """Labels and distances come back only when asked for: to refine, to refill, and at the end."""
+
+    def __init__(self, points: Points, centres: Array) -> None:
+        self.points, workers = points, remote.workers()
+        count = len(workers) * -(-points.rows.nbytes // (len(workers) * _MOST_SHARD_BYTES))
+        edges = np.unique(np.linspace(0, len(points), count + 1).astype(int)).tolist()
+        self._shards = []
+        for number, part in enumerate(points.take(slice(*pair)) for pair in pairwise(edges)):
+            place, first = mapped.place_of(part.rows), np.array(part.rows[:1])
+            sent, worker = (
+                replace(part, rows=first) if place else part,
+                workers[number % len(workers)],
+            )
+            self._shards.append((remote.submit(_load, sent, place, first, near=worker), worker))
+        self._fetched: list[Array] = []
+        self._checksums: tuple[int, ...] = ()
+        self._move(centres)
+
+    @property
+    def error(self) -> float:
+        return self._error
+
+    @property
+    def labels(self) -> Array:  # type: ignore[override]
+        return self._gathered()[0]
+
+    @property
+    def distances(self) -> Array:  # type: ignore[override]
+        return self._gathered()[1]
+
+    def move_to(self, centres: Array) -> int:
+        """1 if any label changes, else 0."""
+        return 0 if np.array_equal(centres, self.centres) else self._move(centres)
+
+    def _move(self, centres: Array) -> int:
+        self._codebook, self._fetched = Codebook(centres, self.points.metric), []
+        before = self._checksums
+        tallies, errors, self._checksums = zip(*self._ask(_sums), strict=True)
+        self.tally, self._error = Tally.joined(tallies), sum(errors)
+        return int(self._checksums != before)
+
+    def _gathered(self) -> list[Array]:
+        if not self._fetched:
+            self._fetched = list(map(np.concatenate, zip(*self._ask(_rows), strict=True)))
+        return self._fetched
+
+    def _ask(self, question: Any) -> list[Any]:
+        futures = [
+            remote.submit(question, shard, self.centres, near=w) for shard, w in self._shards
+        ]
+        return list(map(remote.result, futures))

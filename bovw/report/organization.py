@@ -1,0 +1,29 @@
+"""The page of contact sheets for a collection's groups and near-duplicates."""
+
+from pathlib import Path
+from typing import Any
+
+from bovw import parallel, progress
+from bovw.report.page import embedded, thumbnail, write_page
+from bovw.search.organization import Organization
+
+_SIDE, _THUMBNAILS, _SETS_SHOWN, _COPIES_SHOWN = 180, 2400, 300, 12
+
+
+def write_organization_report(path: Path, found: Organization, n_jobs: int | None) -> None:
+    share = max(1, _THUMBNAILS // len(found.groups))
+    groups = [[i for i in members if found.originals[i] == i][:share] for members in found.groups]
+    sets = [members[:_COPIES_SHOWN] for members in found.duplicates[:_SETS_SHOWN]]
+
+    def card(image: int) -> dict[str, Any]:
+        picture = thumbnail(found.paths[image], _SIDE)
+        return {
+            "path": found.paths[image],
+            "source": embedded(picture.pixels),
+            "size": picture.full_size,
+        }
+
+    shown = sorted({image for members in groups + sets for image in members})
+    with progress.stage("Making contact sheets"):
+        cards = dict(zip(shown, parallel.imap(card, shown, n_jobs), strict=True))
+    write_page(path, "organization.html", found=found, groups=groups, sets=sets, cards=cards)

@@ -1,0 +1,51 @@
+"""A collection in order: its groups, and its sets of near-duplicates."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw.cluster.points import group_sums
+from bovw.errors import require
+from bovw.io.image_set import ImageSet
+from bovw.schema import Array
+from bovw.search.collection import name_of
+from bovw.search.duplicates import find_duplicates, find_links
+from bovw.search.groups import find_groups, looks_of
+from bovw.search.index import ImageIndex
+
+
+class Organization(NamedTuple):
+    """Photos are known by their positions in ``paths``."""
+
+    paths: list[Path]
+    labels: Array  # each photo's group; the largest is 0
+    originals: Array  # the best of each photo's copies
+    groups: list[list[int]]  # the most typical photo first
+    duplicates: list[list[int]]  # the best copy first
+
+
+def organize(images: ImageSet, count: int | None, seed: int, n_jobs: int | None) -> Organization:
+    """Copies of a photo count once, and share its group."""
+    index = ImageIndex(random_state=seed, n_jobs=n_jobs).fit(images)
+    spelling = {name_of(path): Path(path) for path in images.items}
+    paths, links = [spelling[str(path)] for path in index.paths_], find_links(index)
+    originals = find_duplicates(index, links)
+    distinct, owners = np.unique(originals, return_inverse=True)
+    looks = looks_of(images.of_items([paths[image] for image in distinct]), seed, n_jobs)
+    require(len(looks) == len(distinct), "a photo changed or vanished meanwhile; run again")
+    pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= index.min_inliers]
+    found = find_groups(looks, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
+
+    found = np.unique(found, return_inverse=True)[1]
+    typicality = np.einsum("ij,ij->i", looks, group_sums(looks, found, found.max() + 1)[found])
+    labels = np.argsort(-np.bincount(found[owners]), kind="stable").argsort()[found[owners]]
+    groups: list[list[int]] = [[] for _ in range(labels.max() + 1)]
+    copies: dict[int, list[int]] = {}
+    for image in np.lexsort(
+        (originals != np.arange(len(paths)), owners, -typicality[owners])
+    ).tolist():
+        groups[labels[image]].append(image)
+        copies.setdefault(originals[image], []).append(image)
+    duplicates = sorted(members for members in copies.values() if len(members) > 1)
+    return Organization(paths, labels, originals, groups, duplicates)

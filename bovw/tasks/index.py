@@ -1,0 +1,85 @@
+"""Index a collection of photos, or bring its index up to date."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from bovw import catalog, resume, store
+from bovw.features.base import Extractor
+from bovw.io.folders import list_images
+from bovw.io.output import check_outputs
+from bovw.schema import SeedNumber
+from bovw.search.index import ImageIndex, WordCount
+from bovw.tasks.base import LongTask, Outcome, Paths, counted, load_model, required
+
+
+@dataclass(kw_only=True)
+class Index(LongTask):
+    """``bovw index``. A setting that is left out stays as the index has it.
+
+    Args:
+        images: A file, a folder, or a list of them.
+        output: The index file to make or update.
+        extractor: What describes the images; ``sift`` by default.
+        n_words: The size of the vocabulary. By default it follows the collection's.
+        max_side: Larger images are reduced to this many pixels; 800 by default.
+        seed: The random seed; 0 by default.
+        rebuild: Start afresh from these images, whatever the index holds.
+    """
+
+    images: Paths = required("give a folder of images")
+    output: Path = required("give -o INDEX")
+    extractor: Extractor | None = None
+    n_words: WordCount | None = None
+    max_side: Annotated[int, Field(ge=16)] | None = None
+    seed: SeedNumber | None = None
+    rebuild: bool = False
+
+    def run(self) -> Outcome:
+        check_outputs((self.output, store.MODEL_FILE))
+        paths = list_images(self.images)
+        if journal := resume.journal():
+            journal.claim()  # before reading the index, so that another update's work is in it
+        index, notes = ImageIndex(random_state=0, n_jobs=self.jobs), []
+        is_update = not self.rebuild and self.output.exists() and self.output.stat().st_size > 0
+        if is_update:
+            remedy = "choose another name, or replace it with --rebuild"
+            index = load_model(self.output, self.jobs, ImageIndex, remedy=remedy)
+        before = [np.array(index.names_), index.identities_] if is_update else []
+
+        if (changed := self._apply_settings(index)) and is_update:
+            notes.append(f"Rebuilt the index, because its {' and '.join(changed)} changed.")
+            paths = [path for path in index.paths_ if path and path.exists()] + paths
+        if changed or not is_update:
+            index.fit(self.image_set(paths))
+        elif index.update(self.image_set(paths)).changes_.rebuilt:
+            notes.append("The collection had outgrown its vocabulary, so the index was rebuilt.")
+        is_same = is_update and all(map(np.array_equal, before, (index.names_, index.identities_)))
+        if notes or not is_same:
+            store.save(index, self.output)
+
+        counts = index.changes_._asdict() | {"rebuilt": bool(notes)}
+        sizes = {"images": index.n_images_, "features": index.n_features_, "words": index.n_words_}
+        if is_update and not changed:
+            notes.append(", ".join(f"{counts[name]:,} {name}" for name in list(counts)[:-1]) + ".")
+        holds = ", ".join(counted(count, name[:-1]) for name, count in sizes.items())
+        return Outcome(
+            {"index": self.output} | sizes | counts, [*notes, f"{self.output} holds {holds}."]
+        )
+
+    def _apply_settings(self, index: ImageIndex) -> list[str]:
+        """Set those that were given, and name the ones that differ."""
+        given: dict[str, Any] = {"random_state": self.seed}
+        given |= {name: getattr(self, name) for name in ("extractor", "n_words", "max_side")}
+        present = index.get_params(deep=False)
+        present["extractor"] = index.extractor or index.default_parts()["extractor"]
+        changed = {
+            name: value
+            for name, value in given.items()
+            if value is not None and catalog.describe(value) != catalog.describe(present[name])
+        }
+        index.set_params(**changed)
+        return [name.replace("random_state", "seed") for name in changed]

@@ -1,0 +1,91 @@
+"""Group a collection of photos, and find its near-duplicates."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from bovw.errors import require
+from bovw.io.folders import list_images
+from bovw.io.output import FileKind, check_outputs
+from bovw.io.sorted_folders import LIST_NAME, fill_folders
+from bovw.io.tables import write_rows
+from bovw.report.organization import write_organization_report
+from bovw.report.page import REPORT_FILE
+from bovw.schema import Count
+from bovw.search.organization import Organization, organize
+from bovw.tasks.base import LearningTask, LongTask, Outcome, Paths, counted, required
+
+_TABLE = FileKind("table of photos", rb"path,group,duplicate_of\r")
+
+
+@dataclass(kw_only=True)
+class Organize(LearningTask, LongTask):
+    """``bovw organize``.
+
+    Args:
+        images: A file, a folder, or a list of them.
+        output: The folder to write to.
+        k: The number of groups, or ``auto``.
+        links: Also make ``groups/``, with a folder of links for each group.
+        copies: The same, with copies.
+        report: Where to write the page; ``report.html`` in the output folder by default.
+    """
+
+    writes_folder = True
+
+    images: Paths = required("give a folder of images")
+    output: Path = required("give -o DIR")
+    k: Count | Literal["auto"] = "auto"
+    links: bool = False
+    copies: bool = False
+    report: Path | None = None
+
+    def run(self) -> Outcome:
+        require(not (self.links and self.copies), "ask for links or for copies, not both")
+        table, report = self.output / "photos.csv", self.report or self.output / "report.html"
+        check_outputs((table, _TABLE), (report, REPORT_FILE))
+        folders = self.output / "groups"
+        sorted_before = folders.resolve() if (folders / LIST_NAME).exists() else None
+        paths = [
+            p for p in list_images(self.images) if sorted_before not in p.parent.resolve().parents
+        ]
+        require(paths, f"{folders} holds only the results of an earlier run; give the photos")
+        count = None if isinstance(self.k, str) else self.k
+        found = organize(self.image_set(paths), count, self.seed, self.jobs)
+
+        names, numbers = list(map(str, found.paths)), np.arange(len(found.paths))
+        originals = ["" if best == i else names[best] for i, best in enumerate(found.originals)]
+        rows = zip(names, found.labels.tolist(), originals, strict=True)
+        write_rows(table, _TABLE, ("path", "group", "duplicate_of"), rows)
+        write_organization_report(report, found, self.jobs)
+        sources = _sorted_names(found) if self.links or self.copies else {}
+        fill_folders(folders, sources, as_copies=self.copies)
+
+        n_copies = int((found.originals != numbers).sum())
+        data = {
+            "n_groups": len(found.groups),
+            "groups": [[names[i] for i in members] for members in found.groups],
+            "duplicates": [[names[i] for i in members] for members in found.duplicates],
+        }
+        text = [
+            f"Sorted {counted(len(names), 'photo')} into {counted(len(found.groups), 'group')}.",
+            f"Found {counted(n_copies, 'near-duplicate')}.",
+            f"Wrote {table} and {report}" + (f", and filled {folders}" if sources else ""),
+        ]
+        return Outcome(data, text)
+
+
+def _sorted_names(found: Organization) -> dict[Path, Path]:
+    """A place for each photo in its group's folder: its own name, numbered if that is taken."""
+    sources, taken = {}, set()
+    for path, label in zip(found.paths, found.labels.tolist(), strict=True):
+        name = Path(str(label).zfill(len(str(len(found.groups) - 1))), path.name)
+        number = 1
+        while str(name).casefold() in taken:
+            number += 1
+            name = name.with_name(f"{path.stem}-{number}{path.suffix}")
+        taken.add(str(name).casefold())
+        sources[name] = path
+    return sources
