@@ -123,7 +123,7 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
             count if table.shape[1] == 1 else 1
         )
         return {
-            "Calinski-Harabasz × silhouette": min(ratio, 1e300) * silhouette,
+            "Calinski-Harabasz × silhouette²": min(ratio, 1e300) * silhouette * abs(silhouette),
             "Silhouette": silhouette,
             "Cohesion": scores.cohesion,
         }
