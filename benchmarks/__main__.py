@@ -6,7 +6,8 @@ from pathlib import Path
 
 from benchmarks.harness import machine, print_table
 
-SUITES = ("dense_sift", "kmeans", "mixture", "classify", "segment")
+SUITES = ("startup", "dense_sift", "kmeans", "shapes", "mixture", "clustering")
+SUITES += ("classify", "segment", "search", "large_index", "scale", "interruptions")
 
 
 def main() -> None:

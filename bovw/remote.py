@@ -1,5 +1,6 @@
 """Running on a Dask cluster what would otherwise run on this machine's threads."""
 
+import logging
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -126,15 +127,29 @@ def _connection(address: str | None) -> Iterator[Any]:
         raise BovwError("a scheduler needs bovw's 'dask' extra: pip install distributed") from None
     try:
         connected = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except TypeError as error:  # which is how Dask asks for the certificates of a tls:// address
+        raise BovwError(f"cannot connect to {address}: {error}") from error
     except (OSError, ValueError) as error:
         raise ResourceError(f"no Dask scheduler answers at {address}; check the address") from error
-    with connected:
+    with _without_dasks_log(), connected:
         try:
             connected.wait_for_workers(1, _WORKER_SECONDS)
         except TimeoutError:
             raise ResourceError(f"the scheduler at {address} has no workers; start some") from None
         _check_versions(connected)
         yield connected
+
+
+@contextmanager
+def _without_dasks_log() -> Iterator[None]:
+    """The client logs tracebacks for failures that are then raised."""
+    log = logging.getLogger("distributed.client")
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _check_versions(connected: Any) -> None:

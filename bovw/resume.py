@@ -11,6 +11,7 @@ import os
 import pickle
 import shutil
 import struct
+import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
@@ -27,6 +28,7 @@ from bovw.errors import BovwError, ResourceError, require
 Result = TypeVar("Result")
 
 _MARK = b"bovw progress\n"
+_LONG_SECONDS = 30  # after this, progress is kept even through a mistake that ends the run
 _HEAD = struct.Struct("<16sQI")  # key, length, and the checksum of key and content
 _ARRAY_PARTS = {("numpy", "dtype"), ("numpy", "ndarray"), ("numpy._core.numeric", "_frombuffer")}
 _ARRAY_PARTS |= {("numpy._core.multiarray", name) for name in ("_reconstruct", "scalar")}
@@ -137,14 +139,15 @@ class _Reader(pickle.Unpickler):
 @contextmanager
 def saving_progress(output: Path, *, is_folder: bool) -> Iterator[Journal]:
     """Keep a journal beside ``output``. It outlives only a run that is worth taking up again."""
-    place = output.resolve()
+    place = Path(os.path.realpath(output))
     name = hashlib.sha256(os.fsencode("" if is_folder else place.name)).hexdigest()[:12]
     journal = Journal((place if is_folder else place.parent) / f".bovw-{name}.progress")
-    token, keep = _current.set(journal), False
+    token, keep, start = _current.set(journal), False, time.monotonic()
     try:
         yield journal
     except BaseException as error:
-        keep = isinstance(error, ResourceError) or not isinstance(error, BovwError)
+        is_mistake = isinstance(error, BovwError) and not isinstance(error, ResourceError)
+        keep = not is_mistake or journal.was_interrupted or time.monotonic() - start > _LONG_SECONDS
         raise
     finally:
         _current.reset(token)

@@ -122,7 +122,8 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
     if not isinstance(node, dict):
         return node
     if "labels" in node:
-        return np.array(node["labels"])
+        labels = np.array(node["labels"], object)  # in a table, numbers and text stay apart
+        return np.array(node["labels"]) if labels.ndim == 1 else labels
     if "array" in node:
         if node["array"].startswith(_MAPPED):
             return arrays[node["array"]]

@@ -38,6 +38,9 @@ def cluster(
     scale: Annotated[
         str | None, Option(metavar="auto|standard|none", help="Whether to standardise numbers.")
     ] = None,
+    header_line: Annotated[
+        int | None, Option(metavar="N", help="The line that names the columns; 0 if none does.")
+    ] = None,
     report: options.Report = None,
     config: options.Config = None,
     assignments: options.Assignments = None,

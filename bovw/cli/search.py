@@ -14,7 +14,9 @@ def index(
     output: Annotated[
         Path | None, Option("-o", "--output", metavar="INDEX", help="The index to make or update.")
     ] = None,
-    n_words: options.Words = None,
+    n_words: Annotated[
+        str | None, Option("-k", "--words", metavar="N|auto", help="The vocabulary's size.")
+    ] = None,
     rebuild: Annotated[bool, Option("--rebuild", help="Start afresh from these images.")] = False,
     config: options.Config = None,
     assignments: options.Assignments = None,

@@ -9,9 +9,9 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from bovw.cluster.codebook import Codebook
+from bovw.cluster.codebook import Codebook, Metric
 from bovw.cluster.points import Points, checked_points
-from bovw.errors import BovwWarning, require
+from bovw.errors import BovwError, BovwWarning, require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, Seed
 
@@ -100,15 +100,23 @@ def set_count(method: Any, count: int) -> Any:
     return method.set_params(**{name: count})
 
 
-def find_centres(method: Any, count: int, rows: Array, weights: Array | None = None) -> Array:
+def find_centres(
+    method: Any, count: int, rows: Array, weights: Array | None = None, metric: Metric = "euclidean"
+) -> Array:
     """``count`` centres from any clusterer that has them, as a vocabulary or a palette needs."""
     name = type(method).__name__
     problem = f"{name} has no centres; use k-means, k-medoids or a mixture"
     require(hasattr(method, "predict"), problem)
+    if metric == "hamming":
+        require("metric" in method.get_params(), f"{name} cannot cluster bits; use KMeans")
+        method.set_params(metric=metric)
+    elif (own := getattr(method, "metric", None)) in ("cosine", "hamming", "precomputed"):
+        raise BovwError(f"these centres are used by Euclidean distance, so {own} cannot find them")
     if weights is not None:
         require(has_fit_parameter(method, "sample_weight"), f"{name} takes no sample_weight")
     set_count(method, count).fit(rows, **({} if weights is None else {"sample_weight": weights}))
     centres: Any = getattr(method, "cluster_centers_", getattr(method, "means_", None))
     require(centres is not None, problem)
-    is_bits = getattr(method, "metric", None) == "hamming"
-    return centres if is_bits or centres.dtype.kind == "f" else centres.astype(np.float64)
+    return (
+        centres if metric == "hamming" or centres.dtype.kind == "f" else centres.astype(np.float64)
+    )

@@ -193,6 +193,17 @@ def as_table(X: Any) -> Array:
     return table
 
 
+def plain_cells(table: Array) -> Array:
+    """The same table in floats, text and None, as a model file can hold it."""
+
+    def plain(cell: Any) -> float | str | None:
+        if _is_missing(cell):
+            return None
+        return float(cell) if isinstance(cell, Real | np.bool_) else str(cell)
+
+    return np.frompyfunc(plain, 1, 1)(table)
+
+
 def _allocated(n_rows: int, n_columns: int, dtype: type) -> Array:
     problem = f"{n_rows:,} × {n_columns:,} distances are over the limit of {MAX_CELLS:,}"
     require(n_rows * n_columns <= MAX_CELLS, f"{problem}; measure a part of the rows at a time")
@@ -223,7 +234,7 @@ def _mixed_column(cells: Array, spread: float) -> Array:
     codes: dict[Any, float] = {}
     for cell in (listed := cells.tolist()):
         if cell not in codes:  # a hash needs no table to be kept for later rows
-            name = repr(float(cell) + 0.0) if isinstance(cell, Real) else str(cell)
+            name = repr(float(cell) + 0.0) if isinstance(cell, Real | np.bool_) else str(cell)
             digest = hashlib.sha256(name.encode(errors="backslashreplace")).digest()
             codes[cell] = np.nan if _is_missing(cell) else int.from_bytes(digest[:6])
     return np.array([codes[cell] for cell in listed], np.float64)

@@ -60,8 +60,7 @@ class HierarchicalKMeans(CentreClusterer):
     heights_: Array = learned()
 
     def default_parts(self) -> dict[str, Any]:
-        quick = KMeans(init="random", max_iter=_QUICK_ITERATIONS, refine=False)
-        return {"clusterer": KMeans(n_init=3) if self._halves else quick}
+        return {"clusterer": KMeans(n_init=3)}
 
     @property
     def tree_(self) -> Tree:
@@ -129,6 +128,7 @@ class HierarchicalKMeans(CentreClusterer):
             method.set_params(metric="hamming")
         if self.clusterer is not None or self._halves:
             return method
+        method.set_params(init="random", n_init=1, max_iter=_QUICK_ITERATIONS, refine=False)
         if not is_last:
             return method.set_params(sample_size=n_parts * _ROWS_PER_CHILD)
         # With few rows to a centre, each row holds on to its own, and only online updates help.

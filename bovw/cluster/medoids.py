@@ -12,7 +12,7 @@ from bovw import parallel, progress
 from bovw.cluster import _swaps
 from bovw.cluster.any_distance import MAX_PAIRED_ROWS, DistanceClusterer
 from bovw.cluster.base import check_count, warn_if_fewer
-from bovw.cluster.distances import Ruler
+from bovw.cluster.distances import Ruler, plain_cells
 from bovw.cluster.points import checked_weights
 from bovw.errors import require
 from bovw.estimator import estimator, generator, keyword, learned
@@ -57,15 +57,15 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
         weights, rng = checked_weights(sample_weight, len(rows)), generator(self.random_state)
         check_count(int(np.count_nonzero(weights)), self.n_clusters)
         require(self.sample_size >= self.n_clusters, "sample_size must be at least n_clusters")
-        chosen = rng.permutation(np.flatnonzero(weights))[: self.sample_size]
+        chosen = rng.permutation(self._eligible(rows, weights > 0))[: self.sample_size]
         with progress.stage(f"Clustering {len(chosen):,} rows") as advance:
             distances = _scaled(ruler, ruler.take(rows, chosen))
             medoids = _spread_out(distances, weights[chosen], self.n_clusters, rng)
             self.n_iter_ = _improve(distances, weights[chosen], medoids, self.max_iter, advance)
         self.medoid_indices_, self.n_sampled_ = np.sort(chosen[medoids]), len(chosen)
         centres, self.ranges_ = table[self.medoid_indices_], ruler.ranges
-        has_gaps = centres.dtype.kind == "f" and np.isnan(centres).any()
-        self.cluster_centers_ = centres.astype(object) if has_gaps else centres
+        is_numbers = centres.dtype != object and np.isfinite(centres).all()
+        self.cluster_centers_ = centres if is_numbers else plain_cells(centres)
 
         self.labels_, gaps = self._nearest(rows)
         warn_if_fewer(self.labels_, self.n_clusters)
@@ -98,6 +98,14 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
     @property
     def _ruler(self) -> Ruler:
         return Ruler(self.metric, self.p, self.ranges_, self.n_jobs)
+
+    def _eligible(self, rows: Array, has_weight: Array) -> Array:
+        """Under Gower's distance a nearly empty row is close to all, so it stands for none."""
+        if self.metric == "gower":
+            n_known = np.count_nonzero(~np.isnan(rows), axis=1)
+            is_full = has_weight & (n_known >= 0.8 * np.median(n_known[has_weight]))
+            has_weight = is_full if is_full.sum() >= self.n_clusters else has_weight
+        return np.flatnonzero(has_weight)
 
     def _new_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "labels_")

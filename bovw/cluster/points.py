@@ -25,7 +25,7 @@ _CHECKED_CELLS = 1 << 18
 def _has_a_mean(metric: str) -> str:
     if metric not in ("euclidean", "cosine", "hamming"):
         raise ValueError(
-            "'euclidean', 'cosine' or 'hamming', under which a mean makes sense "
+            "'euclidean', 'cosine' or, for bits, 'hamming', under which a mean makes sense "
             "(KMedoids, or kmedoids in YAML, takes any distance)"
         )
     return metric
@@ -152,7 +152,8 @@ def check_finite(rows: Array) -> None:
 def as_packed_bits(rows: Array) -> Array:
     require(
         rows.dtype == np.uint8 or (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < 256),
-        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}",
+        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}; "
+        "for categories, use KMedoids",
     )
     return rows.astype(np.uint8, copy=False)
 

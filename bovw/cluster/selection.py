@@ -47,10 +47,15 @@ def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None
     method, table = KMeans(random_state=0) if method is None else method, as_table(X)
     require(len(table) > 2, f"{len(table)} rows are too few to choose a number of clusters from")
     require(max_clusters is None or max_clusters >= 2, "max_clusters must be at least 2")
+    is_square = getattr(method, "metric", None) != "precomputed" or len(table) == table.shape[1]
+    require(is_square, f"precomputed distances must be square, not {table.shape}")
+    require(isinstance(getattr(method, "init", ""), str), "with given centres, give their number")
     table = _sample(table, method)
     limit = min(max_clusters or min(_MOST_CLUSTERS, max(len(table) // 4, 3)), len(table) - 1)
     if isinstance(method, SpectralClustering):
         limit = min(limit, _EIGENVALUES)
+    for name in ("sample_size", "condense"):
+        limit = min(limit, max(2, getattr(method, name, None) or limit))
     evidence: dict[int, Evidence] = {}
 
     def merit(count: int) -> tuple[float, int]:
@@ -92,13 +97,11 @@ def _sample(table: Array, method: Any) -> Array:
 
 
 def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidence]:
-    def fitted(count: int) -> Any:
-        return set_count(clone(method), count).fit(table)
-
-    if isinstance(method, GaussianMixture):
-        return lambda count: _of_mixture(fitted(count), table)
+    # A Gaussian gains without end by settling on one of a column's few values.
+    if isinstance(method, GaussianMixture) and not _has_few_values(table):
+        return lambda count: _of_mixture(set_count(clone(method), count).fit(table), table)
     if isinstance(method, SpectralClustering):
-        values = clone(method).eigenvalues(table, limit + 1) + _NEGLIGIBLE_EIGENVALUE
+        values = set_count(clone(method), 2).eigenvalues(table, limit + 1) + _NEGLIGIBLE_EIGENVALUE
         return lambda count: {"Ratio of eigenvalues": values[count] / values[count - 1]}
     tree = None
     if isinstance(method, AgglomerativeClustering):
@@ -113,7 +116,9 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
     judge = Judge(ruler_of(method, table), table)
 
     def weigh(count: int) -> Evidence:
-        scores = judge.score(tree.cut(count) if tree else fitted(count).labels_)
+        scores = judge.score(
+            tree.cut(count) if tree else set_count(clone(method), count).fit_predict(table)
+        )
         silhouette, ratio = scores.silhouette or 0.0, scores.calinski_harabasz
         if getattr(method, "metric", "euclidean") != "euclidean":
             return {"Silhouette": silhouette}
@@ -134,7 +139,13 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
 def _of_mixture(mixture: GaussianMixture, table: Array) -> Evidence:
     """BIC alone spends several Gaussians on a cluster of another shape. ICL charges for overlap."""
     bic, doubt = mixture.bic(table), -np.log(mixture.predict_proba(table).max(axis=1)).sum()
-    return {"Negated ICL": float(-bic - 2 * doubt), "Negated BIC": -bic}
+    needed = 2 * (table.shape[1] if mixture.covariance_type == "full" else 1) + 3
+    n_flimsy = np.count_nonzero(mixture.weights_ * len(table) < needed)  # too few rows for a shape
+    return {"Negated ICL": float(-bic - 2 * doubt - n_flimsy * len(table)), "Negated BIC": -bic}
+
+
+def _has_few_values(table: Array) -> bool:
+    return any(1 < len(np.unique(column)) <= min(10, len(table) // 4) for column in table.T)
 
 
 def ruler_of(method: Any, table: Array) -> Ruler:

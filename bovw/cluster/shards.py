@@ -1,6 +1,7 @@
 """An assignment whose rows lie on the workers of a cluster. An iteration moves only sums."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -37,16 +38,17 @@ class _Shard:
         return self._assignment
 
 
-def _load(points: Points, place: mapped.Place | None, sample: Array) -> _Shard:
+def _load(points: Points, place: mapped.Place | None, checksum: int) -> _Shard:
     if place is None:
         return _Shard(points)
-    try:
-        rows = place.open()
-    except (OSError, ValueError):
-        rows = sample[:0]
-    if not np.array_equal(rows[:1], sample):
-        raise BovwError(f"a worker cannot read {place.path}; give all workers the same path to it")
-    return _Shard(replace(points, rows=rows))
+    with suppress(OSError, ValueError):
+        if _checksum(rows := place.open()) == checksum:
+            return _Shard(replace(points, rows=rows))
+    raise BovwError(f"a worker has another {place.path}, or none; give all workers the same file")
+
+
+def _checksum(rows: Array) -> int:
+    return zlib.crc32(rows.data)
 
 
 def _sums(shard: _Shard, centres: Array) -> tuple[Tally, float, int]:
@@ -69,12 +71,13 @@ class ShardedAssignment(Assignment):
         edges = np.unique(np.linspace(0, len(points), count + 1).astype(int)).tolist()
         self._shards = []
         for number, part in enumerate(points.take(slice(*pair)) for pair in pairwise(edges)):
-            place, first = mapped.place_of(part.rows), np.array(part.rows[:1])
+            place = mapped.place_of(part.rows)
+            checksum = _checksum(part.rows) if place else 0
             sent, worker = (
-                replace(part, rows=first) if place else part,
+                replace(part, rows=np.array(part.rows[:0])) if place else part,
                 workers[number % len(workers)],
             )
-            self._shards.append((remote.submit(_load, sent, place, first, near=worker), worker))
+            self._shards.append((remote.submit(_load, sent, place, checksum, near=worker), worker))
         self._fetched: list[Array] = []
         self._checksums: tuple[int, ...] = ()
         self._move(centres)

@@ -29,7 +29,7 @@ class SpectralClustering(DistanceClusterer):
     It also takes the arguments of :class:`DistanceClusterer`.
 
     Args:
-        n_neighbors: How many of its nearest rows each row is joined to.
+        n_neighbors: How many of its nearest rows each row is joined to; in small data, fewer.
         random_state: The seed.
     """
 
@@ -59,7 +59,7 @@ class SpectralClustering(DistanceClusterer):
             rows, metric = ruler.among(rows, np.float32), "precomputed"
         else:
             rows = rows - np.median(rows, axis=0)  # scikit-learn's products cancel far from 0
-        count = min(self.n_neighbors, len(rows) - 1)
+        count = min(self.n_neighbors, max(2, len(rows) // (2 * self.n_clusters)), len(rows) - 1)
         links = sparse.csr_array(kneighbors_graph(rows, count, metric=metric, p=self.p))
         return (links + links.T) / 2
 

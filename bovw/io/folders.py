@@ -52,5 +52,5 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
         if path.is_dir() if entry.is_symlink() else entry.is_dir():
             yield from _walk(path, ancestors | {real})
         # A broken link stays in, to be reported; a pipe would block for ever.
-        elif path.suffix.lower() in IMAGE_SUFFIXES and (entry.is_file() or entry.is_symlink()):
+        elif path.suffix.lower() in IMAGE_SUFFIXES and (entry.is_symlink() or entry.is_file()):
             yield path

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -156,10 +156,10 @@ class ImageSet:
     ) -> Generator[Any, None, None]:
         def on_worker(position: int) -> Any:
             with _libraries_held_to_one_thread():
-                return attempt(position)
+                return _size(self.items[position]), attempt(position)
 
         with closing(remote.imap(on_worker, positions)) as results:
-            for position, result in zip(positions, results, strict=True):
+            for position, (size, result) in zip(positions, results, strict=True):
                 if isinstance(result, UnreadableImageError):
                     here = attempt(position)
                     problem = f"a worker failed where this machine does not: {result}"
@@ -167,9 +167,18 @@ class ImageSet:
                     require(is_bad, f"{problem}; give all workers the same path to the images")
                     yield here
                 else:
+                    problem = f"a worker has another {self.name(position)} than this machine"
+                    is_same = size == _size(self.items[position]) or not stamp(self.items[position])
+                    require(is_same, f"{problem}; give all workers the same images")
                     problem = f"a worker wrote the results of {self.name(position)} elsewhere"
                     require(holds(result), f"{problem}; give all workers the same output folder")
                     yield result
+
+
+def _size(item: object) -> int | None:
+    with suppress(OSError):
+        return Path(item).stat().st_size if isinstance(item, str | os.PathLike) else None
+    return None
 
 
 @contextmanager

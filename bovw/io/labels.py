@@ -9,7 +9,7 @@ from pathlib import Path
 from bovw.errors import BovwError, BovwWarning, require
 from bovw.io.folders import IMAGE_SUFFIXES, list_images
 from bovw.io.images import PathLike
-from bovw.io.tables import Row, read_rows
+from bovw.io.tables import Row, read_table
 
 _LABEL_HEADERS = ("label", "labels", "class", "classname", "category", "target")
 _SAMPLED_ROWS = 200
@@ -73,19 +73,19 @@ class _ImageNames:
 
 
 def _from_table(table: Path, names: _ImageNames) -> dict[Path, str]:
-    rows = read_rows(table)
+    rows = read_table(table)[0]
     require(rows, f"{table} is empty; it needs a column of file names and a column of classes")
     path_column = _path_column(table, rows, names)
 
     def is_data(row: Row) -> bool:
-        cell = _cell(row, path_column)
+        cell = row.cell(path_column)
         return bool(names.find(cell)) or Path(cell).suffix.lower() in IMAGE_SUFFIXES
 
     first = next(number for number, row in enumerate(rows) if is_data(row))
     label_column = _label_column(table, rows[:first], rows[first:], path_column)
     classes: dict[Path, str] = {}
     for row in rows[first:]:
-        name, label = _cell(row, path_column), _composed(_cell(row, label_column))
+        name, label = row.cell(path_column), _composed(row.cell(label_column))
         found, place = names.find(name), f"{table}, line {row.line}"
         is_header = first and row.cells == rows[first - 1].cells
         if not is_data(row) and (is_header or not name or not label):
@@ -105,7 +105,7 @@ def _path_column(table: Path, rows: list[Row], names: _ImageNames) -> int:
     sample = rows[:_SAMPLED_ROWS]
 
     def evidence(column: int) -> tuple[int, int]:
-        cells = {_cell(row, column) for row in sample}
+        cells = {row.cell(column) for row in sample}
         found = [cell for cell in cells if names.find(cell)]
         return len(found), sum(map(len, found))  # "7.jpg" is better evidence than a row number
 
@@ -115,9 +115,9 @@ def _path_column(table: Path, rows: list[Row], names: _ImageNames) -> int:
 
 
 def _label_column(table: Path, above: list[Row], data: list[Row], path_column: int) -> int:
-    columns = {i for row in data for i in range(len(row.cells)) if _cell(row, i)} - {path_column}
+    columns = {i for row in data for i in range(len(row.cells)) if row.cell(i)} - {path_column}
     if len(columns) > 1 and above:
-        titles = {i: "".join(filter(str.isalpha, _cell(above[-1], i))).lower() for i in columns}
+        titles = {i: "".join(filter(str.isalpha, above[-1].cell(i))).lower() for i in columns}
         for title in _LABEL_HEADERS:
             if named := {i for i in columns if titles[i] == title}:
                 columns = named
@@ -135,10 +135,6 @@ def _spelled_alike(classes: dict[Path, str]) -> dict[Path, str]:
     for name, _ in Counter(classes.values()).most_common():
         usual.setdefault(name.casefold(), name)
     return {path: usual[name.casefold()] if name[1:] else name for path, name in classes.items()}
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column].strip() if column < len(row.cells) else ""
 
 
 def _composed(name: str) -> str:

@@ -30,6 +30,9 @@ def check_outputs(*outputs: tuple[Path | None, FileKind]) -> None:
     seen = set()
     for path, kind in outputs:
         if path is not None:
+            require(
+                path.exists() or not path.is_symlink() or _ends(path), f"{path} is a loop of links"
+            )
             require(path.resolve() not in seen, f"two results would go to {path}; rename one")
             seen.add(path.resolve())
             _check_writable(path, kind)
@@ -73,6 +76,10 @@ def clear_leftovers(output: Path) -> None:
         leftovers = target.parent.glob(f".bovw-{_tag(target)}{ending}")
     for leftover in leftovers:
         leftover.unlink(missing_ok=True)
+
+
+def _ends(link: Path) -> bool:
+    return not Path(os.path.realpath(link)).is_symlink()
 
 
 def _tag(target: Path) -> str:

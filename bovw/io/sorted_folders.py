@@ -3,68 +3,80 @@
 import json
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from bovw.errors import BovwError, ResourceError, require
+from bovw.errors import BovwError, ResourceError
 from bovw.io.identity import fingerprint
 from bovw.io.output import FileKind, replacing
 
 _LIST = FileKind("list of links", rb'\{"made by bovw"')
+_LIST_NAME = ".made-by-bovw.json"
 _COPY = FileKind("copy", rb"(?!)")  # no file that is already there is ever replaced
-LIST_NAME = ".made-by-bovw.json"
+_LONGEST_STEM = 50  # of a numbered name, which must still fit the file system
 
 
-def fill_folders(root: Path, sources: dict[Path, Path], *, as_copies: bool) -> None:
-    """Make ``root`` hold each source under its name, in place of an earlier run's."""
-    _clear(root)
-    wanted = {}
+def listed_in(root: Path) -> dict[str, str]:
+    """What earlier runs put in ``root``, each with the way from there to its original."""
+    if not (root / _LIST_NAME).is_file():
+        return {}
+    try:
+        made = dict(json.loads((root / _LIST_NAME).read_text())["made by bovw"])
+        return {name: str(way) for name, way in made.items()}
+    except (ValueError, KeyError, TypeError) as error:
+        raise BovwError(f"{root / _LIST_NAME} is damaged; remove {root} yourself") from error
+
+
+def fill_folders(root: Path, photos: Iterable[tuple[str, Path]], *, as_copies: bool) -> int:
+    """Put each photo in its folder under ``root``. Returns how many earlier entries went."""
+    earlier = listed_in(root)
+    made = {name: way for name, way in earlier.items() if _stays(root, name, way)}
+    n_removed, taken, sources = len(earlier) - len(made), set(), {}
+    for folder, source in photos:
+        name, number = f"{folder}/{source.name}", 1
+        while name.casefold() in taken or os.path.lexists(root / name):
+            number += 1
+            name = f"{folder}/{source.stem[:_LONGEST_STEM]}-{number}{source.suffix}"
+        taken.add(name.casefold())
+        made[name], sources[name] = (
+            os.path.relpath(source.resolve(), (root / folder).resolve()),
+            source,
+        )
+
+    if made:
+        with replacing(root / _LIST_NAME, _LIST) as temporary:  # first, so that none goes unlisted
+            temporary.write_text(json.dumps({"made by bovw": made}))
+    elif earlier:
+        (root / _LIST_NAME).unlink()
+        with suppress(OSError):  # unless it holds anything else
+            root.rmdir()
     for name, source in sources.items():
-        is_stored = (root / name).is_file() and fingerprint(root / name) == fingerprint(source)
-        if not is_stored:
-            require(not os.path.lexists(root / name), f"{root / name} is not bovw's; move it away")
-            wanted[name.as_posix()] = os.path.relpath(
-                source.resolve(), (root / name).parent.resolve()
-            )
-    if not wanted:
-        return
-    with replacing(root / LIST_NAME, _LIST) as temporary:  # first, so that no link goes unlisted
-        temporary.write_text(json.dumps({"made by bovw": wanted}))
-    for place, way in wanted.items():
-        path = root / place
         if as_copies:
-            with replacing(path, _COPY) as temporary:
-                shutil.copyfile(sources[Path(place)], temporary)
+            with replacing(root / name, _COPY) as temporary:
+                shutil.copyfile(source, temporary)
             continue
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.symlink_to(way)
+            (root / name).parent.mkdir(exist_ok=True)
+            (root / name).symlink_to(made[name])
         except OSError as error:
-            raise ResourceError(f"cannot link {path}: {error.strerror}; try --copies") from error
+            problem = f"cannot link {root / name}: {error.strerror}"
+            raise ResourceError(f"{problem}; try --copies") from error
+    return n_removed
 
 
-def _clear(root: Path) -> None:
-    """Remove our links, and each copy whose original still has the same bytes."""
-    if not (root / LIST_NAME).exists():
-        return
-    try:
-        made = dict(json.loads((root / LIST_NAME).read_text())["made by bovw"])
-        paths = {root / name: str(way) for name, way in made.items()}
-    except (ValueError, KeyError, TypeError) as error:
-        raise BovwError(f"{root / LIST_NAME} is damaged; remove {root} yourself") from error
-    for path, way in paths.items():
-        if root.resolve() not in path.parent.resolve().parents:
-            continue
-        original = path.parent.resolve() / way
-        if path.is_symlink():
-            is_ours = os.path.normpath(path.readlink()) == os.path.normpath(way)
-        else:
-            is_spare = original.is_file() and original.resolve() != path.resolve()
-            is_ours = is_spare and fingerprint(path) == fingerprint(original) != 0
-        if is_ours:
-            path.unlink()
-        with suppress(OSError):  # unless it holds anything else
-            path.parent.rmdir()
-    (root / LIST_NAME).unlink()
-    with suppress(OSError):
-        root.rmdir()
+def _stays(root: Path, name: str, way: str) -> bool:
+    """Remove our link, or a copy whose original has the same bytes. Say if it is still there."""
+    path, folder = root / name, (root / name).parent.resolve()
+    if folder.parent != root.resolve() or not os.path.lexists(path):
+        return False
+    if path.is_symlink():
+        is_spare = os.path.normpath(path.readlink()) == os.path.normpath(way)
+    else:
+        is_other = (folder / way).is_file() and (folder / way).resolve() != path.resolve()
+        is_spare = is_other and fingerprint(path) == fingerprint(folder / way) != 0
+    if is_spare:
+        path.unlink()
+        with suppress(OSError):
+            folder.rmdir()
+    return not is_spare

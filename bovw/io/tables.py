@@ -15,7 +15,7 @@ from bovw.io.text import read_text
 
 MAX_TABLE_BYTES = 1 << 30
 
-_DELIMITERS = "\t;,|"
+_DELIMITERS = "\t;|,"
 _SAMPLED_ROWS = 200
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SIGNED_NUMBER = re.compile(r" *[-+](-*|[$€£]?[\d.,][\d.,\s'%€]*([eE][-+]?\d+)?)")
@@ -25,13 +25,24 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that holds anything."""
+        return max(number for number, cell in enumerate(self.cells, 1) if cell.strip())
 
-def read_rows(path: Path, max_bytes: int = MAX_TABLE_BYTES) -> list[Row]:
-    """The rows of a CSV file that hold anything, whichever separator it uses."""
+    def cell(self, column: int) -> str:
+        return self.cells[column].strip() if column < len(self.cells) else ""
+
+    def is_apart_from(self, above: "Row") -> bool:
+        return self.line > above.line + 1
+
+
+def read_table(path: Path, max_bytes: int = MAX_TABLE_BYTES) -> tuple[list[Row], str]:
+    """The rows of a CSV file that hold anything, and the separator that it uses."""
     text = read_text(path, max_bytes)
     try:
         delimiter = max(_DELIMITERS, key=lambda delimiter: _regularity(text, delimiter))
-        return list(_rows(text, delimiter))
+        return list(_rows(text, delimiter)), delimiter
     except csv.Error as error:
         raise BovwError(f"{path} is not a CSV file: {error}") from error
 
@@ -55,15 +66,19 @@ def _inert(cell: object) -> object:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    is_spaced = f'{delimiter} "' in text  # otherwise a cell keeps its leading spaces
+    is_spaced = bool(
+        re.search(rf'{re.escape(delimiter)} +"[^"{delimiter}\r\n]', text)
+    )  # otherwise a cell keeps its leading spaces
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=is_spaced
     )
     return (Row(reader.line_num, cells) for cells in reader if any(map(str.strip, cells)))
 
 
-def _regularity(text: str, delimiter: str) -> int:
-    """How many of the first rows the delimiter cuts into one and the same number of cells."""
-    rows = islice(_rows(text[: 1 << 20], delimiter), _SAMPLED_ROWS)
+def _regularity(text: str, delimiter: str) -> float:
+    """How many of the first rows the delimiter cuts alike; fewer if it leaves numbers joined."""
+    rows = list(islice(_rows(text[: 1 << 20], delimiter), _SAMPLED_ROWS))
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
-    return max(widths.values(), default=0)
+    cells = [cell for row in rows for cell in row.cells]
+    n_torn = sum(bool(re.search(r"\d[;|\t]-?\d", cell)) for cell in cells)
+    return max(widths.values(), default=0) * (1 - n_torn / max(1, len(cells)))

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,10 @@ def read_arrays(path: Path) -> tuple[Array, list[str] | None]:
             with content:
                 size = sum(member.file_size for member in content.zip.infolist())
                 require(size <= MAX_ARCHIVE_BYTES, "it unpacks to over 8 GB; save it as .npy")
-                arrays = {name: np.asarray(array) for name, array in content.items()}
+                arrays = {}
+                for name in content:
+                    with suppress(ValueError):  # objects would need pickle
+                        arrays[name] = np.asarray(content[name])
     except Exception as error:  # a damaged file can fail in any way, even by claiming a huge shape
         cause = error if isinstance(error, BovwError) else getattr(error, "strerror", None)
         raise BovwError(

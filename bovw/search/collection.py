@@ -1,19 +1,22 @@
 """The images that an index holds, and how they differ from what is on disk now."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bovw import parallel
-from bovw.errors import require
+from bovw.errors import BovwWarning, require
 from bovw.io.identity import fingerprint, stamp
+from bovw.io.images import PathLike
 from bovw.schema import Array
 
-_PROBES = 32
+_PROBES = 8
 
 
 class Changes(NamedTuple):
@@ -36,6 +39,13 @@ class Plan(NamedTuple):
     is_replacement: list[bool]  # for each of those: was its path in the index?
     n_moved: int
 
+    def only(self, positions: list[int]) -> Self:
+        """The same plan, with fewer images to extract."""
+        return self._replace(
+            pending=[self.pending[position] for position in positions],
+            is_replacement=[self.is_replacement[position] for position in positions],
+        )
+
 
 class Collection(NamedTuple):
     names: list[str]  # absolute paths; empty for an image that was given without a file
@@ -53,7 +63,9 @@ class Collection(NamedTuple):
             np.vstack([self.shapes, np.array(shapes, np.int32).reshape(-1, 3)]),
         )
 
-    def plan(self, images: Sequence[Any], n_jobs: int | None) -> Plan:
+    def plan(
+        self, images: Sequence[Any], n_jobs: int | None, roots: Sequence[PathLike] = ()
+    ) -> Plan:
         """Compare with the files on disk, and with further ``images``. Bytes decide, not dates."""
         number_of = {name: number for number, name in enumerate(self.names) if name}
         given = {name_of(image) or position: image for position, image in enumerate(images)}
@@ -89,6 +101,13 @@ class Collection(NamedTuple):
                 names[number], identities[number, 0], is_kept[number] = key, stamps[key], True
                 del given[key]
                 n_moved += 1
+        missing = {name: number for name, number in number_of.items() if not stamps[name]}
+        if offline := _offline(missing, is_kept, roots):
+            message = (
+                f"{len(offline):,} indexed images are out of reach, such as {names[offline[0]]}"
+            )
+            warnings.warn(f"{message}; they stay until a --rebuild", BovwWarning, stacklevel=3)
+            is_kept[offline] = True
         kept = [names[number] for number in np.flatnonzero(is_kept)]
         return Plan(
             type(self)(kept, identities[is_kept], self.shapes[is_kept]),
@@ -99,23 +118,47 @@ class Collection(NamedTuple):
         )
 
     def moved_with(self, before: str, now: str) -> Self:
-        """The collection once its index has gone from one folder to another, with it or alone."""
+        """The collection once its index has gone to another folder, with each tree or without."""
+        trees, names = defaultdict(list), list(self.names)
+        for number, name in enumerate(names):
+            with suppress(ValueError):  # it has no file, or is on another drive
+                way = Path(os.path.relpath(name, before))
+                top = way.parent.parts[: way.parts.count("..") + 1]
+                trees[top].append((number, os.path.normpath(now / way)))
+        for members in trees.values():
+            probes = members[:: len(members) // _PROBES + 1]
+            came = sum(self._is_at(number, name) for number, name in probes)
+            if came and came >= sum(self._is_at(number, names[number]) for number, _ in probes):
+                for number, name in members:
+                    names[number] = name
+        return self._replace(names=names)
 
-        def moved(name: str) -> str:
-            try:
-                return name and os.path.normpath(Path(now, os.path.relpath(name, before)))
-            except ValueError:  # it is on another drive
-                return name
-
-        probes = [name for name in self.names[:: len(self.names) // _PROBES + 1] if name]
-        stayed, came = (sum(map(os.path.exists, each)) for each in (probes, map(moved, probes)))
-        return self._replace(names=list(map(moved, self.names))) if came >= stayed else self
+    def _is_at(self, number: int, name: str) -> bool:
+        known_stamp, known_print = self.identities[number].tolist()
+        return stamp(name) == known_stamp or fingerprint(name) == known_print
 
     def check(self) -> None:
         found: list[Any] = [(array.dtype, array.shape) for array in (self.identities, self.shapes)]
         wanted = [(np.uint64, (len(self.names), 2)), (np.int32, (len(self.names), 3))]
         is_sound = found == wanted and (self.shapes >= (1, 1, 0)).all()
         require(is_sound, "its list of images is malformed")
+
+
+def _offline(missing: dict[str, int], has_moved: Array, roots: Sequence[PathLike]) -> list[int]:
+    """The missing files that were not deleted: they lie on an unplugged drive, or are refused."""
+    offline, by_folder = [], defaultdict(list)
+    searched = {Path(root).resolve() for root in roots}
+    for name, number in missing.items():
+        try:
+            Path(name).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            lost = [folder for folder in Path(name).parents if not os.path.exists(folder)]  # noqa: PTH110
+            if lost and searched and searched.isdisjoint(Path(name).parents):
+                by_folder[lost[-1]].append(number)
+        except OSError:
+            offline.append(number)
+    # A folder of which something has turned up elsewhere was renamed.
+    return offline + [n for each in by_folder.values() if not has_moved[each].any() for n in each]
 
 
 def name_of(image: object) -> str:

@@ -56,7 +56,7 @@ def find_groups(
     if count == 1 or (count is None and n_photos < 4):
         return np.zeros(n_photos, int)
     n_neighbors = int(np.clip(np.sqrt(n_photos) / 1.5, 1, _NEIGHBOURS))
-    method = SpectralClustering(n_neighbors=n_neighbors, random_state=seed, n_jobs=n_jobs)
+    method = SpectralClustering(2, n_neighbors=n_neighbors, random_state=seed, n_jobs=n_jobs)
     ends = tuple(np.array(pairs, int).reshape(-1, 2).T)
     shared = sparse.csr_array((np.ones(len(pairs)), ends), (n_photos, n_photos))
     most = count or min(_MOST_GROUPS, n_photos // 2)

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
@@ -20,11 +20,13 @@ from bovw.encode.vectorizer import MaxSide
 from bovw.errors import BovwWarning, require
 from bovw.estimator import Estimator, estimator, generator, keyword, learned
 from bovw.features.base import Extractor
+from bovw.features.grid import GridExtractor
 from bovw.features.sparse import SIFT
 from bovw.io.image_set import ImageSet
+from bovw.io.images import PathLike, load_picture
 from bovw.schema import Array, Count, Jobs, Seed
 from bovw.search import building, postings
-from bovw.search.collection import Changes, Collection
+from bovw.search.collection import Changes, Collection, name_of
 from bovw.search.inverted import InvertedFile
 from bovw.search.query import Query, Region, read_query
 from bovw.search.ranking import Ranking
@@ -111,22 +113,27 @@ class ImageIndex(Estimator):
         self.changes_ = Changes(self.n_images_, 0, 0, 0, 0, rebuilt=False)
         return self
 
-    def update(self, X: Any = ()) -> Self:
+    def update(self, X: Any = (), roots: Sequence[PathLike] = ()) -> Self:
         """Add images, and follow the indexed files that were changed, moved or deleted.
 
         Only new content is extracted, unless the collection has outgrown its vocabulary: then
         all is built again. A file that has moved is recognised if its new path is in ``X``.
+        With ``roots``, the folders that ``X`` came from, a whole folder that is missing outside
+        them is taken for an unplugged drive, and stays.
         """
         check_is_fitted(self, "postings_")
         self.check_settings()
         images = ImageSet.of(X, may_be_empty=True)
-        n_before, plan = self.n_images_, self._collection.plan(images.items, self.n_jobs)
+        n_before, plan = self.n_images_, self._collection.plan(images.items, self.n_jobs, roots)
         kept, n_founders = plan.kept.names, int((plan.numbers[: self.n_founders_] >= 0).sum())
+        if plan.pending and len(kept) + len(plan.pending) > _OUTGROWN * n_founders:
+            plan = plan.only(self._readable(images.of_items(plan.pending, may_be_empty=True)))
         is_outgrown = bool(plan.pending) and len(kept) + len(plan.pending) > _OUTGROWN * n_founders
-        if is_outgrown and not all(kept):
-            message = "the index has outgrown its vocabulary; fit it again to search as well"
+        is_rebuilt = is_outgrown and all(map(os.path.isfile, kept))
+        if is_outgrown and not is_rebuilt:
+            message = "the index has outgrown its vocabulary, but cannot read all its images again"
             warnings.warn(message, BovwWarning, stacklevel=2)
-        if is_rebuilt := is_outgrown and all(kept):
+        if is_rebuilt:
             self._build(taken := images.of_items([*kept, *plan.pending]))
             added = [position - len(kept) for position in taken.kept if position >= len(kept)]
         elif plan.pending or len(kept) < n_before:
@@ -135,6 +142,7 @@ class ImageIndex(Estimator):
             self._keep(*building.take_in(corpus, self._vocabulary, self._kind, plan.kept, earlier))
             self.n_founders_, added = n_founders, taken.kept
         else:
+            self._file.verify_all()
             self._keep(self._file, plan.kept)
             added = []
         n_changed = sum(plan.is_replacement[position] for position in added)
@@ -231,6 +239,13 @@ class ImageIndex(Estimator):
         self.names_ = np.frombuffer(os.fsencode("\0".join([*images.names, ""])), np.uint8)
         self.identities_, self.shapes_ = images.identities, images.shapes
 
+    def _readable(self, images: ImageSet) -> list[int]:
+        def glance(position: int) -> None:
+            if name_of(images.items[position]):
+                load_picture(images.items[position], max_side=1)
+
+        return [position for position, _ in images.map(glance, "Checking new files", self.n_jobs)]
+
     def _corpus(self, images: ImageSet, extractor: Any) -> Corpus:
         images.stamps()  # noted before any file is read
         extract = partial(describe_image, extractor, max_side=self.max_side)
@@ -238,6 +253,7 @@ class ImageIndex(Estimator):
 
     def _build(self, images: ImageSet) -> None:
         extractor, seed = self._new_part("extractor"), generator(self.random_state).integers(2**32)
+        require(not isinstance(extractor, GridExtractor), "search needs keypoints; use sift or orb")
         corpus = self._corpus(images, extractor)
         vocabulary, kind = building.learn_vocabulary(corpus, self.n_words, int(seed), self.n_jobs)
         self._keep(*building.take_in(corpus, vocabulary, kind, Collection.empty(), None))

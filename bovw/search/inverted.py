@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bovw import parallel
 from bovw.errors import BovwError, require
 from bovw.jit import read_only
 from bovw.mapped import release, spooled
@@ -97,6 +98,11 @@ class InvertedFile(NamedTuple):
         )
         is_counted = 0 <= self.n_having.min() <= self.n_having.max() <= n_images
         require(is_rising and is_counted, "the inverted file is malformed")
+
+    def verify_all(self) -> None:
+        for words in parallel.spans(len(self.checksums), 1 << 12):
+            self._verify(np.arange(words.start, words.stop))
+            release(self.postings)
 
     def _verify(self, words: Array) -> None:
         found = _scan.checksums(

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from bovw.cluster.points import group_sums
-from bovw.errors import require
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array
 from bovw.search.collection import name_of
@@ -32,8 +31,10 @@ def organize(images: ImageSet, count: int | None, seed: int, n_jobs: int | None)
     paths, links = [spelling[str(path)] for path in index.paths_], find_links(index)
     originals = find_duplicates(index, links)
     distinct, owners = np.unique(originals, return_inverse=True)
-    looks = looks_of(images.of_items([paths[image] for image in distinct]), seed, n_jobs)
-    require(len(looks) == len(distinct), "a photo changed or vanished meanwhile; run again")
+    readable = images.of_items([paths[image] for image in distinct])
+    known = looks_of(readable, seed, n_jobs)
+    looks = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
+    looks[readable.kept] = known
     pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= index.min_inliers]
     found = find_groups(looks, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
 

@@ -33,9 +33,9 @@ def read_query(
 ) -> tuple[Features, tuple[int, int]]:
     """The features in the pixels of the region, and that region's corner."""
     if isinstance(image, Features):
-        return _cropped(image, region) if region else (image, (0, 0))
+        return _cropped(image, region) if region is not None else (image, (0, 0))
     side, corner = max_side and _CLOSER * max_side, (0, 0)
-    if region:
+    if region is not None:
         pixels = load_picture(image).pixels
         left, top, right, bottom = _box(region, pixels.shape[1::-1])
         image, corner = pixels[top:bottom, left:right], (left, top)

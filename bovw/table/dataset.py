@@ -21,20 +21,24 @@ _COLUMNS_COPIED = 64  # of an array; past this, its rows come back as their numb
 _NAMES_AN_ID = re.compile(
     r"(?i:(.*[^a-z])?(id|uuid|guid|zip|postcode))|.*[a-z]I[dD]|(?i:id[^a-z].*)"
 )
-_MAY_NAME_AN_ID = re.compile(r"(.*[^a-z])?(index|idx|no|nr|num|number|code|key|row|serial)\.?|#|")
+_MAY_NAME_AN_ID = re.compile(
+    r"(.*[^a-z])?(index|idx|no|nr|num|number|code|key|row|serial|customer|user|account)\.?|#|"
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d\d?\2\d{{1,4}}|\d\d?\.?[- ]{_MONTH}[-, ]+\d+|{_MONTH} \d\d?,? \d+)"
-    r"([ t].*)?"
+    r"([ t].*)?|\d{4}-\d\d|\d\d\.\d\d\.|\d\d?:\d\d(:\d\d)?"
 )
 
 
 class Choices(NamedTuple):
-    """Columns, by name, that the user wants left out, kept in, or taken as categories."""
+    """What the user says of a table: columns by name, and how it is laid out."""
 
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     categorical: Sequence[str] = ()
+    header_line: int | None = None
+    is_square: bool = False  # of distances, so that every column of numbers counts
 
 
 @dataclass
@@ -64,7 +68,9 @@ def read_dataset(path: Path, choices: Choices) -> Dataset:
     require(suffix not in (".xlsx", ".xls", ".ods", ".numbers"), f"save {path} as CSV first")
     is_array = suffix in (".npy", ".npz")
     dataset = (
-        _from_arrays(path, choices) if is_array else _from_sheet(path, read_sheet(path), choices)
+        _from_arrays(path, choices)
+        if is_array
+        else _from_sheet(path, read_sheet(path, choices.header_line), choices)
     )
     reasons = ", ".join(f"{column.name} ({column.left_out})" for column in dataset.columns[:8])
     require(dataset.used, f"{path} has no column to cluster by: {reasons}; use one with --keep")
@@ -88,11 +94,12 @@ def _from_arrays(path: Path, choices: Choices) -> Dataset:
 
 def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
     columns = [Column(name.strip() or f"column{i + 1}") for i, name in enumerate(sheet.header)]
-    ignored, kept, coded = (_named(names, columns, path) for names in choices)
-    by_column = list(zip(*(row.cells for row in sheet.rows), strict=True))
+    ignored, kept, coded = (_named(names, columns, path) for names in choices[:3])
+    by_column = list(
+        map(numbers.without_unit, zip(*(row.cells for row in sheet.rows), strict=True))
+    )
     samples = [cells[:: len(cells) // _SAMPLED_CELLS + 1] for cells in by_column]
-    marks = [_decimal_mark(sample) for sample in samples]
-    usual = "," if marks.count(",") > marks.count(".") else "."
+    marks = numbers.decimal_marks(samples, sheet.delimiter)
     is_encoded = sheet.header[:3] == ["path", "v0", "v1"]
 
     values = []
@@ -100,11 +107,11 @@ def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
         if number in ignored:
             column.left_out = "ignored"
             continue
-        found, strays = numbers.parse(cells, marks[number] or usual)
-        is_text = number in coded or 4 * len(strays) > np.isfinite(found).sum()
+        found, strays = numbers.parse(cells, marks[number])
+        is_text = number in coded or len(strays) > np.isfinite(found).sum()
         if is_text:
             found, column.categories = _coded(cells)
-        if number not in kept | coded:
+        if number not in kept | coded and (is_text or not choices.is_square):
             title = sheet.header[number].strip()
             column.left_out = _objection(title, samples[number], found, is_text)
         if column.left_out:
@@ -133,13 +140,6 @@ def _named(names: Sequence[str], columns: list[Column], path: Path) -> set[int]:
     return found
 
 
-def _decimal_mark(cells: Sequence[str]) -> str | None:
-    """The mark that a column's numbers call for; None if they could have either, as 1,234 can."""
-    fits = [numbers.marks_fitting(cell) for cell in cells]
-    points, commas = fits.count({"."}), fits.count({","})
-    return None if points == commas else "." if points > commas else ","
-
-
 def _coded(cells: Sequence[str]) -> tuple[Array, list[str]]:
     """Categories in order of appearance. Letter case and surrounding spaces make no difference."""
     codes: dict[str, float] = dict.fromkeys(numbers.MISSING, np.nan)
@@ -150,6 +150,9 @@ def _coded(cells: Sequence[str]) -> tuple[Array, list[str]]:
             codes[key] = len(names)
             names.append(cell.strip())
         values[place] = codes[key]
+    if len(names) == 1:  # a column of ticks, where a blank means no
+        is_blank = np.array([not cell.strip() for cell in cells])
+        return np.where(is_blank, 1, values), [*names, "(blank)"]
     return values, names
 
 
@@ -162,16 +165,17 @@ def _objection(name: str, sample: Sequence[str], values: Array, is_text: bool) -
     )
     if n_distinct <= 1:
         return "constant" if n_distinct else "empty"
-    if name.lower() == "cluster":
+    if re.fullmatch("(earlier_)*cluster", name.lower()):
         return "an earlier result"
     if is_text and 2 * sum(bool(_DATE.fullmatch(cell)) for cell in cells) > len(cells):
-        return "dates"
+        return "dates or times"
     is_whole, is_unique = not (known % 1).any(), n_distinct == len(known)
     if is_text:
         is_id = n_distinct > min(MOST_CATEGORIES, max(len(known) / 2, 3)) or is_unique
     else:
-        is_counter = is_unique and len(known) >= 10 and np.ptp(known) < 1.1 * len(known)
-        is_id = is_whole and (is_counter or any(re.fullmatch(r"0\d+", cell) for cell in cells))
+        is_dense = is_unique and np.ptp(known) < 1.1 * len(known)
+        is_counter = is_dense and len(known) >= (10 if known[0] <= 1 else 30)
+        is_id = is_whole and (is_counter or any(re.fullmatch(r"0\d\d+", cell) for cell in cells))
     is_named = _NAMES_AN_ID.fullmatch(name) or (
         is_unique and _MAY_NAME_AN_ID.fullmatch(name.lower())
     )

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from bovw import parallel
+from bovw.cluster.points import check_finite
 from bovw.errors import require
 from bovw.mapped import blocks_of
 from bovw.schema import Array
@@ -41,7 +42,8 @@ def as_matrix(dataset: Dataset, metric: str, scaling: Scaling) -> Matrix:
     sample = values if n_missing else values[:: values.size // _SAMPLED_CELLS + 1]
     sample = sample[:, is_number].astype(np.float64)
     require(not np.isnan(sample).all(axis=0).any(), "a column holds only NaN; --ignore it")
-    require(not np.isinf(sample).any(), "the rows hold infinity; replace it")
+    if np.isinf(sample).any():
+        check_finite(np.where(np.isnan(values), 0, values))
     means, spreads = np.nanmean(sample, axis=0), np.nanstd(sample, axis=0)
     varying = spreads[spreads > 1e-12 * np.abs(means)]
     is_uneven = len(varying) and varying.max() >= _UNEVEN * varying.min() and not dataset.is_encoded

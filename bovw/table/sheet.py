@@ -1,21 +1,22 @@
-"""Finding the header and the data among the rows of a CSV file."""
+"""Finding the data among the rows of a CSV file."""
 
 import re
 import warnings
-from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from bovw.errors import BovwError, BovwWarning, require
-from bovw.io.tables import Row, read_rows
-from bovw.table.numbers import is_missing, marks_fitting
+from bovw.io.tables import Row, read_table
+from bovw.table import numbers
+from bovw.table.header import Layout, find_header, is_units
+from bovw.table.numbers import is_missing, is_number, is_word
 
 MAX_BYTES = 1 << 28
 
-_SAMPLED_ROWS, _LEADING_ROWS = 200, 30
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_SAMPLED_ROWS = 200
+_SUMMARY = re.compile(r"(?i)(grand )?(totals?|sum|average|mean|median|count|min|max|std?dev|sd):?")
 
 
 class Sheet(NamedTuple):
@@ -23,117 +24,97 @@ class Sheet(NamedTuple):
 
     header: list[str]
     rows: list[Row]
+    delimiter: str
 
 
-def read_sheet(path: Path) -> Sheet:
-    """The table in a file, without any title above it, notes below it, or blank rows."""
-    rows = _resplit(read_rows(path, MAX_BYTES))
-    require(rows, f"{path} is empty")
-    body = rows[min(len(rows) // 2, _LEADING_ROWS) :][:_SAMPLED_ROWS]
-    width = max(Counter(map(_extent, body)).most_common(), key=lambda pair: pair[::-1])[0]
-    numeric = [column for column in range(width) if _is_numeric([_cell(r, column) for r in body])]
-    header, first = _header(rows, width, numeric)
-    data = [row for row in rows[first:] if not (numeric and header and row.cells == header.cells)]
-    while len(data) > 1 and _is_note(data[-1], data[-2], width, numeric):
-        message = f"{path}, line {data.pop().line}: left out as a note or total under the table"
-        warnings.warn(message, BovwWarning, stacklevel=2)
+def read_sheet(path: Path, header_line: int | None = None) -> Sheet:
+    """The table in a file, without any title above it, notes below it, or blank rows.
+
+    The header is found, unless its line is given: 0 if there is none.
+    """
+
+    def warn(row: Row, what: str) -> None:
+        warnings.warn(f"{path}, line {row.line}: {what}", BovwWarning, stacklevel=3)
+
+    rows, delimiter = _resplit(*read_table(path, MAX_BYTES))
+    rows = [row for row in rows if row.line >= (header_line or 0)]
+    require(
+        rows,
+        f"{path} has nothing from line {header_line} on" if header_line else f"{path} is empty",
+    )
+    layout = Layout.of(rows)
+    if header_line is None:
+        header, first = find_header(rows, layout)
+        if header and layout.has_numbers(header) and header.cell(0):
+            warn(header, "took these numbers for names; if they are data, give --header-line 0")
+    else:
+        header, first = (rows[0], 1) if header_line else (None, 0)
+    may_repeat = header and not layout.has_numbers(header) and layout.width > 1
+    data = [
+        row for row in rows[first:] if not (header and may_repeat and row.cells == header.cells)
+    ]
+    if header and len(data) > 1 and is_units(data[0], layout):
+        warn(data.pop(0), "left out as a row of units")
+    while len(data) > 1 and _is_note(data, layout):
+        warn(data.pop(), "left out as a note or total under the table")
     require(data, f"{path} has a header, but no rows")
 
-    width = max(width, _extent(header)) if header else max(map(_extent, data))
-    for row in data:
-        if len(row.cells) != width:
-            if _extent(row) > width:
-                problem = f"{path}, line {row.line}: {_extent(row)} cells for {width} columns"
-                raise BovwError(f"{problem}; quote any cell that holds the separator")
-            row.cells[:] = (row.cells + [""] * width)[:width]
+    if header and len(header.cells) == layout.width - 1 and 0 not in layout.numeric:
+        header.cells.insert(0, "")  # as R writes it
+    width = max(layout.width, header.extent) if header else max(row.extent for row in data)
+    for above, row in zip([header or data[0], *data], data, strict=False):
+        if len(row.cells) != width or row.is_apart_from(above):
+            _square(row, width, delimiter, f"{path}, line {row.line}")
     names = (header.cells + [""] * width)[:width] if header else None
-    return Sheet(names or [f"column{number + 1}" for number in range(width)], data)
+    return Sheet(names or [f"column{number + 1}" for number in range(width)], data, delimiter)
 
 
-def _resplit(rows: list[Row]) -> list[Row]:
+def _square(row: Row, width: int, delimiter: str, place: str) -> None:
+    if row.extent > width:
+        problem = f"{place}: {row.extent} cells for {width} columns"
+        raise BovwError(f"{problem}; quote any cell that holds the separator")
+    for cell in row.cells:
+        is_rows = (
+            "\n" in cell and width > 1 and cell.count(delimiter) >= (width - 1) * cell.count("\n")
+        )
+        require(not is_rows, f'{place}: a stray " has joined several rows above; remove it')
+    row.cells[:] = (row.cells + [""] * width)[:width]
+
+
+def _resplit(rows: list[Row], delimiter: str) -> tuple[list[Row], str]:
     """Two layouts that no separator describes: spaced numbers, and one column of decimal commas."""
     body = rows[len(rows) // 2 :][:_SAMPLED_ROWS]
-    if all(len(row.cells) == 1 for row in body):
+    if body and all(len(row.cells) == 1 for row in body):
         words = [row.cells[0].split() for row in body]
-        is_spaced = all(len(each) > 1 and all(map(marks_fitting, each)) for each in words)
+        is_spaced = all(len(each) > 1 and all(map(is_number, each)) for each in words)
         if is_spaced and len(set(map(len, words))) == 1:
-            return [Row(row.line, ",".join(row.cells).split()) for row in rows]
-    elif all(len(row.cells) == 1 for row in rows if not marks_fitting(row.cells[0])):
-        has_header = not marks_fitting(rows[0].cells[0])
-        if has_header and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(row.cells)) for row in body):
-            return [Row(row.line, [",".join(row.cells)]) for row in rows]
-    return rows
+            return [Row(row.line, ",".join(row.cells).split()) for row in rows], " "
+    elif body and delimiter == "," and is_word(rows[0].cells[0]):
+        cells = [",".join(row.cells) for row in body]
+        has_one_name = all(len(row.cells) == 1 for row in rows if is_word(row.cells[0]))
+        if has_one_name and all(re.fullmatch(r"-?\d+(,\d+)?", c) or is_missing(c) for c in cells):
+            return [Row(row.line, [",".join(row.cells)]) for row in rows], ";"
+    return rows, delimiter
 
 
-def _header(rows: list[Row], width: int, numeric: list[int]) -> tuple[Row | None, int]:
-    """The row of names, if there is one, and the position of the first row of data."""
-
-    def is_full(row: Row) -> bool:
-        return _filled(row) >= min(max(2, width / 2), max(1, width - (not row.cells[0].strip())))
-
-    def is_wordy(row: Row) -> bool:
-        cells = [_cell(row, column) for column in numeric]
-        return 2 * sum(map(_is_word, cells)) >= max(1, sum(not is_missing(cell) for cell in cells))
-
-    leading = rows[:_LEADING_ROWS]
-    first = next((i for i, row in enumerate(leading) if is_full(row) and not is_wordy(row)), 0)
-    if named := [i for i in range(first) if is_full(rows[i]) and is_wordy(rows[i])]:
-        # The fullest; of equals the last, unless that repeats itself, as a row of units does.
-        best = max(named, key=lambda i: (len({_cell(rows[i], c) for c in range(width)} - {""}), i))
-        return rows[best], named[-1] + 1
-    below = rows[first + 1 :][:_SAMPLED_ROWS]
-    if _names_columns(rows[first], below, width, numeric):
-        return rows[first], first + 1
-    while first and not any(map(_is_word, (_cell(rows[first - 1], c) for c in numeric or [0]))):
-        first -= 1  # a row of data with many gaps
-    return None, first
+def _is_note(data: list[Row], layout: Layout) -> bool:
+    """Whether the last row is no data."""
+    row, first = data[-1], data[-1].cell(0)
+    if _SUMMARY.fullmatch(first) and layout.numeric:
+        return not all(_SUMMARY.fullmatch(each.cell(0)) for each in data[: len(data) // 2])
+    is_apart = row.is_apart_from(data[-2]) and not data[1].is_apart_from(data[0])
+    if layout.has_words(row) and not layout.has_numbers(row):
+        return is_apart or (layout.width > 1 and not layout.spans(row))
+    if layout.has_numbers(row):
+        return (is_apart or not first) and len(data) > 3 and _is_sum(data, layout)
+    is_set_off = is_apart or len(row.cells) == 1 or ":" in first
+    return layout.width > 1 and row.extent == 1 and is_word(first) and is_set_off
 
 
-def _names_columns(row: Row, below: list[Row], width: int, numeric: list[int]) -> bool:
-    """Whether a row is a header, though no word stands above a column of numbers."""
-    columns = [{_cell(each, column).casefold() for each in below} for column in range(width)]
-    is_new = [_cell(row, column).casefold() not in columns[column] for column in range(width)]
-    if not numeric:
-        return 2 * sum(is_new) > width
-    cells = [cell for column in numeric if (cell := _cell(row, column))]
-    if not cells or not all(cell.isdecimal() and len(cell) < 5 for cell in cells):
-        return False
-    numbers = np.array(list(map(int, cells)))
-    steps = set(np.diff(numbers).tolist())
-    are_years = len(steps) == 1 and 0 not in steps and 1900 <= numbers.min() <= numbers.max() < 2100
-    is_count = steps == {1} and numbers[0] <= 1
-    has_fractions = any(not cell.isdecimal() for c in numeric for cell in columns[c] if cell)
-    return are_years or (is_count and (has_fractions or len(cells) > 4))
-
-
-def _is_note(row: Row, above: Row, width: int, numeric: list[int]) -> bool:
-    first = _cell(row, 0)
-    if _TOTAL.fullmatch(first) and numeric and not _TOTAL.fullmatch(_cell(above, 0)):
-        return True
-    words = [cell for column in numeric if _is_word(cell := _cell(row, column))]
-    if words and width > 1 and not any(marks_fitting(_cell(row, column)) for column in numeric):
-        return True
-    is_apart = row.line > above.line + 1 or len(row.cells) == 1 or ":" in first
-    return width > 1 and _extent(row) == 1 and _is_word(first) and is_apart
-
-
-def _is_numeric(cells: list[str]) -> bool:
-    n_numbers = sum(bool(marks_fitting(cell)) for cell in cells)
-    return n_numbers > 0 and n_numbers >= sum(map(_is_word, cells))
-
-
-def _is_word(cell: str) -> bool:
-    return not is_missing(cell) and not marks_fitting(cell)
-
-
-def _cell(row: Row, column: int) -> str:
-    return row.cells[column].strip() if column < len(row.cells) else ""
-
-
-def _filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row.cells)
-
-
-def _extent(row: Row) -> int:
-    """The number of cells up to the last that holds anything."""
-    return max(number for number, cell in enumerate(row.cells, 1) if cell.strip())
+def _is_sum(data: list[Row], layout: Layout) -> bool:
+    columns = [[row.cell(c) for row in data] for c in layout.numeric if is_number(data[-1].cell(c))]
+    for mark in ".,":
+        values = np.array([numbers.parse(cells, mark)[0] for cells in columns])
+        if values[:, -1].any() and np.allclose(np.nansum(values[:, :-1], 1), values[:, -1], 1e-3):
+            return True
+    return False

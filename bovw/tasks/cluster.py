@@ -3,9 +3,10 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
+from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from bovw import catalog
@@ -14,30 +15,21 @@ from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Distance
 from bovw.cluster.scores import Judge
 from bovw.cluster.selection import Choice, choose_n_clusters, ruler_of
-from bovw.config import settings
-from bovw.config.build import spelled
-from bovw.config.settings import Setting, Settings, simplified
+from bovw.config.settings import Settings
 from bovw.errors import BovwError, BovwWarning, require
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.tables import write_rows
 from bovw.report.clustering import write_clustering_report
 from bovw.report.page import REPORT_FILE
-from bovw.schema import Array, Count, NonNegative, interpreted
+from bovw.schema import Array, Count, NonNegative
 from bovw.table.dataset import Choices, Dataset, read_dataset
 from bovw.table.matrix import Matrix, Scaling, as_matrix
 from bovw.table.profile import Trait, traits_of
 from bovw.tasks.base import LearningTask, LongTask, Outcome, Table, counted, required
-
-_LINKAGES = "ward", "single", "complete", "average", "centroid", "mean"
-METHODS: dict[str, dict[str, str]] = (
-    {name: {"type": name} for name in catalog.PARTS["clusterer"]}
-    | {name: {"type": "agglomerative", "linkage": name} for name in _LINKAGES}
-    | {"hartigan": {"type": "kmeans", "algorithm": "hartigan"}}
-    | {"divisive": {"type": "hierarchical_kmeans"}, "gmm": {"type": "gaussian_mixture"}}
-)
+from bovw.tasks.methods import clusterer_settings
 
 _SUMMARY = FileKind("summary of clusters", rb"cluster,rows,share[,\r]")
-_LABELS = FileKind("table of labels", rb"([^\r]*,cluster\r|[^\r]*$)")
+_LABELS = FileKind("table of labels", rb'(?:[^"\r]|"[^"]*")*(,cluster\r|("[^"]*)?$)')
 _SHARES = FileKind("table of memberships", rb"log_density,cluster_0[,\r]")
 _LEAVES_FOR_A_HEIGHT = 512
 _LISTED = 12
@@ -60,6 +52,7 @@ class Cluster(LearningTask, LongTask):
         keep: Columns to use though they look like identifiers.
         categorical: Columns whose numbers are only codes.
         scale: Whether to standardise the numbers. ``auto`` does if their spreads differ tenfold.
+        header_line: The line of the file that names the columns, or 0 if none does.
         report: Where to write the page; ``report.html`` in the output folder by default.
     """
 
@@ -76,37 +69,12 @@ class Cluster(LearningTask, LongTask):
     keep: tuple[str | int, ...] = ()
     categorical: tuple[str | int, ...] = ()
     scale: Scaling = "auto"
+    header_line: Annotated[int, Field(ge=0)] | None = None
     report: Path | None = None
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:
-        own = given["clusterer"].value if "clusterer" in given else None
-        own = own if isinstance(own, dict) else {"type": given["clusterer"]} if own else {}
-        implied: dict[str, Any] = {}
-        if (metric := given.get("metric", own.get("metric"))) and metric.value:
-            name = interpreted(cls, "metric", metric.value)
-            implied = {"type": "kmeans" if name in ("euclidean", "cosine") else "kmedoids"}
-            implied |= {"metric": name}
-        if (method := given.get("method")) and method.value:
-            word = simplified(method.value).removesuffix("linkage")
-            implied |= METHODS[spelled(word, METHODS, f"{method.where}: there is no method")]
-            is_alike = "type" not in own or simplified(own["type"].value) == simplified(
-                implied["type"]
-            )
-            require(is_alike, f"{method.where}: the clusterer is of another type; keep one of them")
-        elif "type" in own and implied:
-            implied["type"] = own["type"].value
-        if simplified(implied.get("type")) == "gaussianmixture":
-            is_plain = implied.pop("metric", "euclidean") == "euclidean"
-            require(is_plain, "a mixture is Euclidean; for another distance, use kmedoids")
-        where = (metric or method or Setting(None, "")).where
-        found = settings.from_values({"clusterer": implied} if implied else {}, where)
-        aliases = {"nclusters": "k", "ncomponents": "k", "distancethreshold": "height"}
-        return found | {
-            aliases[simplified(key)]: setting
-            for key, setting in own.items()
-            if simplified(key) in aliases and setting.value is not None
-        }
+        return clusterer_settings(given)
 
     def run(self) -> Outcome:
         report = self.report or self.output / "report.html"
@@ -116,7 +84,11 @@ class Cluster(LearningTask, LongTask):
         run = {"random_state": self.seed, "n_jobs": self.jobs}
         method.set_params(**{name: value for name, value in run.items() if name in takes})
         names = (list(map(str, each)) for each in (self.ignore, self.keep, self.categorical))
-        dataset = read_dataset(self.table, Choices(*names))
+        ignore, keep, categorical = names
+        is_square = takes.get("metric") == "precomputed"
+        dataset = read_dataset(
+            self.table, Choices(ignore, keep, categorical, self.header_line, is_square)
+        )
         if takes.get("metric") == "gower":
             coded = tuple(i for i, column in enumerate(dataset.used) if column.categories)
             method.set_params(categorical=coded + tuple(takes["categorical"] or ()))
@@ -191,9 +163,8 @@ class Cluster(LearningTask, LongTask):
             require(is_deep, f"that height gives over {_LEAVES_FOR_A_HEIGHT} clusters; raise it")
             return labels, None
         choice = choose_n_clusters(rows, method) if self.k == "auto" else None
-        return set_count(method, choice.n_clusters if choice else int(self.k)).fit_predict(
-            rows
-        ), choice
+        count = _at_most_distinct(rows, choice.n_clusters if choice else int(self.k))
+        return set_count(method, count).fit_predict(rows), choice
 
     def _check_outputs(self, report: Path) -> None:
         labels, summary = self.output / "labels.csv", self.output / "clusters.csv"
@@ -219,7 +190,10 @@ class Cluster(LearningTask, LongTask):
             for number, size in enumerate(sizes.tolist())
         )
         write_rows(self.output / "clusters.csv", _SUMMARY, header, summary)
-        names = [f"earlier_{n}" if n.strip().lower() == "cluster" else n for n in dataset.header]
+        earlier = "earlier_cluster"
+        while earlier in dataset.header:
+            earlier = f"earlier_{earlier}"
+        names = [earlier if name.strip().lower() == "cluster" else name for name in dataset.header]
         rows = (
             [*cells, label] for cells, label in zip(dataset.cells, labels.tolist(), strict=True)
         )
@@ -235,6 +209,18 @@ class Cluster(LearningTask, LongTask):
             write_rows(path, _SHARES, header, map(np.ndarray.tolist, table.round(6)))
         elif path.is_file() and _SHARES.describes(path):  # it would not match these labels
             path.unlink()
+
+
+def _at_most_distinct(rows: Array, count: int) -> int:
+    """Some methods would rather part equal rows than give fewer clusters."""
+    seen = set()
+    for row in rows:
+        seen.add(row.tobytes())
+        if len(seen) >= count:
+            return count
+    if count <= len(rows):
+        warnings.warn(f"there are only {len(seen)} distinct rows", BovwWarning, stacklevel=1)
+    return len(seen) if count <= len(rows) else count
 
 
 def _notes(dataset: Dataset, matrix: Matrix, method: Any, choice: Choice | None) -> list[str]:
@@ -257,6 +243,7 @@ def _notes(dataset: Dataset, matrix: Matrix, method: Any, choice: Choice | None)
         and f"Missing cells: {matrix.n_missing:,}, {gaps or 'filled in from similar rows'}",
         f"Method: {catalog.name_of(method)}, {metric} distance"
         + (f", {method.linkage} linkage" if hasattr(method, "linkage") else "")
+        + (f", on {method.condense:,} condensed points" if getattr(method, "condense", 0) else "")
         + (f", on a sample of {sampled:,} rows" if sampled and sampled < len(matrix.rows) else ""),
         choice
         and f"Chose {choice.n_clusters} of {min(choice.evidence)} to {max(choice.evidence)} "

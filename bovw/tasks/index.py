@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from bovw import catalog, resume, store
 from bovw.features.base import Extractor
-from bovw.io.folders import list_images
+from bovw.io.originals import list_originals
 from bovw.io.output import check_outputs
 from bovw.schema import SeedNumber
 from bovw.search.index import ImageIndex, WordCount
@@ -24,23 +24,23 @@ class Index(LongTask):
         images: A file, a folder, or a list of them.
         output: The index file to make or update.
         extractor: What describes the images; ``sift`` by default.
-        n_words: The size of the vocabulary. By default it follows the collection's.
+        n_words: The size of the vocabulary. ``auto``, the default, follows the collection's.
         max_side: Larger images are reduced to this many pixels; 800 by default.
         seed: The random seed; 0 by default.
-        rebuild: Start afresh from these images, whatever the index holds.
+        rebuild: Start afresh from these images and these settings, whatever the index holds.
     """
 
     images: Paths = required("give a folder of images")
     output: Path = required("give -o INDEX")
     extractor: Extractor | None = None
-    n_words: WordCount | None = None
+    n_words: WordCount | Literal["auto"] | None = None
     max_side: Annotated[int, Field(ge=16)] | None = None
     seed: SeedNumber | None = None
     rebuild: bool = False
 
     def run(self) -> Outcome:
         check_outputs((self.output, store.MODEL_FILE))
-        paths = list_images(self.images)
+        paths = list_originals(self.images)
         if journal := resume.journal():
             journal.claim()  # before reading the index, so that another update's work is in it
         index, notes = ImageIndex(random_state=0, n_jobs=self.jobs), []
@@ -55,7 +55,7 @@ class Index(LongTask):
             paths = [path for path in index.paths_ if path and path.exists()] + paths
         if changed or not is_update:
             index.fit(self.image_set(paths))
-        elif index.update(self.image_set(paths)).changes_.rebuilt:
+        elif index.update(self.image_set(paths), self.images).changes_.rebuilt:
             notes.append("The collection had outgrown its vocabulary, so the index was rebuilt.")
         is_same = is_update and all(map(np.array_equal, before, (index.names_, index.identities_)))
         if notes or not is_same:
@@ -75,11 +75,12 @@ class Index(LongTask):
         given: dict[str, Any] = {"random_state": self.seed}
         given |= {name: getattr(self, name) for name in ("extractor", "n_words", "max_side")}
         present = index.get_params(deep=False)
+        present["n_words"] = index.n_words or "auto"
         present["extractor"] = index.extractor or index.default_parts()["extractor"]
         changed = {
             name: value
             for name, value in given.items()
             if value is not None and catalog.describe(value) != catalog.describe(present[name])
         }
-        index.set_params(**changed)
+        index.set_params(**{name: None if v == "auto" else v for name, v in changed.items()})
         return [name.replace("random_state", "seed") for name in changed]

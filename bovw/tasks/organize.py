@@ -1,5 +1,6 @@
 """Group a collection of photos, and find its near-duplicates."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -7,14 +8,14 @@ from typing import Literal
 import numpy as np
 
 from bovw.errors import require
-from bovw.io.folders import list_images
+from bovw.io.originals import list_originals
 from bovw.io.output import FileKind, check_outputs
-from bovw.io.sorted_folders import LIST_NAME, fill_folders
+from bovw.io.sorted_folders import fill_folders
 from bovw.io.tables import write_rows
 from bovw.report.organization import write_organization_report
 from bovw.report.page import REPORT_FILE
 from bovw.schema import Count
-from bovw.search.organization import Organization, organize
+from bovw.search.organization import organize
 from bovw.tasks.base import LearningTask, LongTask, Outcome, Paths, counted, required
 
 _TABLE = FileKind("table of photos", rb"path,group,duplicate_of\r")
@@ -46,12 +47,7 @@ class Organize(LearningTask, LongTask):
         require(not (self.links and self.copies), "ask for links or for copies, not both")
         table, report = self.output / "photos.csv", self.report or self.output / "report.html"
         check_outputs((table, _TABLE), (report, REPORT_FILE))
-        folders = self.output / "groups"
-        sorted_before = folders.resolve() if (folders / LIST_NAME).exists() else None
-        paths = [
-            p for p in list_images(self.images) if sorted_before not in p.parent.resolve().parents
-        ]
-        require(paths, f"{folders} holds only the results of an earlier run; give the photos")
+        folders, paths = self.output / "groups", _each_file_once(list_originals(self.images))
         count = None if isinstance(self.k, str) else self.k
         found = organize(self.image_set(paths), count, self.seed, self.jobs)
 
@@ -60,8 +56,9 @@ class Organize(LearningTask, LongTask):
         rows = zip(names, found.labels.tolist(), originals, strict=True)
         write_rows(table, _TABLE, ("path", "group", "duplicate_of"), rows)
         write_organization_report(report, found, self.jobs)
-        sources = _sorted_names(found) if self.links or self.copies else {}
-        fill_folders(folders, sources, as_copies=self.copies)
+        digits, is_sorted = len(str(len(found.groups) - 1)), self.links or self.copies
+        places = zip((f"{label:0{digits}}" for label in found.labels), found.paths, strict=True)
+        n_removed = fill_folders(folders, places if is_sorted else (), as_copies=self.copies)
 
         n_copies = int((found.originals != numbers).sum())
         data = {
@@ -72,20 +69,17 @@ class Organize(LearningTask, LongTask):
         text = [
             f"Sorted {counted(len(names), 'photo')} into {counted(len(found.groups), 'group')}.",
             f"Found {counted(n_copies, 'near-duplicate')}.",
-            f"Wrote {table} and {report}" + (f", and filled {folders}" if sources else ""),
+            f"Wrote {table} and {report}" + (f", and filled {folders}" if is_sorted else ""),
         ]
+        if n_removed and not is_sorted:
+            text.append(f"Removed {n_removed:,} earlier links or copies from {folders}")
         return Outcome(data, text)
 
 
-def _sorted_names(found: Organization) -> dict[Path, Path]:
-    """A place for each photo in its group's folder: its own name, numbered if that is taken."""
-    sources, taken = {}, set()
-    for path, label in zip(found.paths, found.labels.tolist(), strict=True):
-        name = Path(str(label).zfill(len(str(len(found.groups) - 1))), path.name)
-        number = 1
-        while str(name).casefold() in taken:
-            number += 1
-            name = name.with_name(f"{path.stem}-{number}{path.suffix}")
-        taken.add(str(name).casefold())
-        sources[name] = path
-    return sources
+def _each_file_once(paths: list[Path]) -> list[Path]:
+    """A link is no duplicate of its file: whoever deleted that file would lose the photo."""
+    best: dict[str, Path] = {}
+    for path in sorted(paths, key=Path.is_symlink):
+        best.setdefault(os.path.realpath(path), path)
+    chosen = set(best.values())
+    return [path for path in dict.fromkeys(paths) if path in chosen]

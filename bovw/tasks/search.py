@@ -68,7 +68,7 @@ class Search(Task):
         }:
             message = f"{counted(len(gone), 'hit')} no longer on disk, such as {min(gone)}"
             warnings.warn(f"{message}; run 'bovw index' again", BovwWarning, stacklevel=1)
-        text = [block for query, result in results for block in _as_text(query, result)][:-1]
+        text = [block for query, result in results for block in _as_text(query, result, index)][:-1]
         if self.report:
             write_search_report(self.report, results, region, self.jobs)
             text.append(f"Wrote {self.report}")
@@ -102,11 +102,12 @@ def _listed(hit: Hit, query: Path) -> dict[str, Any]:
     } | {name: None if each is None else each.round(1).tolist() for name, each in outlines.items()}
 
 
-def _as_text(query: Path, result: SearchResult) -> list[str | Table]:
+def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str | Table]:
     if not result.n_features:
         return [f"{query}: no match; it has no features, so there was nothing to go on", ""]
     n_verified = sum(hit.verified for hit in result)
     verdict = counted(n_verified, "verified hit") if n_verified else "no match; the nearest are"
+    verdict = verdict if index.n_candidates else "the nearest, with none checked"
     rows = [
         (
             f"{h.score:.3f}",

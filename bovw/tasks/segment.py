@@ -1,6 +1,5 @@
 """Segment photos by colour or into regions."""
 
-import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -17,6 +16,7 @@ from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, require
 from bovw.io.identity import fingerprint
 from bovw.io.naming import distinct_stems, name_inputs
+from bovw.io.originals import SEGMENT_VIEWS, is_segment
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.pictures import PICTURE_FILE, write_picture
 from bovw.io.tables import write_rows
@@ -39,8 +39,6 @@ from bovw.tasks.base import (
 )
 
 _AREAS = FileKind("table of areas", rb"path,label,hex,pixels,share\r")
-_VIEWS = "labels.png", "recolored.png", "boundaries.jpg", "palette.png"
-_RESULT_NAME = re.compile(rf".*\.({'|'.join(_VIEWS)}|mask-\d+\.png)", re.DOTALL)
 _COLORS_LISTED = 8
 
 
@@ -100,7 +98,7 @@ class Segment(LearningTask, LongTask):
             *(
                 (self.output / f"{stem}.{view}", PICTURE_FILE)
                 for stem in stems.values()
-                for view in _VIEWS
+                for view in SEGMENT_VIEWS
             ),
         )
         images = self.image_set(list(stems))
@@ -171,15 +169,10 @@ class Segment(LearningTask, LongTask):
 
     def _stems(self) -> dict[Path, Path]:
         """The inputs, without the results of earlier runs, and what their own will be called."""
-
-        def is_result(path: Path) -> bool:
-            is_named_so = _RESULT_NAME.fullmatch(path.name) and path.is_file()
-            return bool(is_named_so) and PICTURE_FILE.describes(path)
-
         names = name_inputs(self.images)
         # One picture named on its own is meant, whoever made it.
         if len(names) > 1 or self.images[0].is_dir():
-            names = {p: name for p, name in names.items() if not is_result(p) and p != self.mask}
+            names = {p: name for p, name in names.items() if not is_segment(p) and p != self.mask}
         require(names, f"{self.images[0]} holds only the results of an earlier run; give photos")
         return distinct_stems(names)
 
@@ -194,7 +187,7 @@ def _write(stem: str, photo: Photo, result: Segmentation, with_masks: bool) -> I
     )
     masks = (Image.fromarray(result.labels == label) for label in range(len(result.palette)))
     n_masks = len(result.palette) if with_masks else 0
-    views = [*_VIEWS, *(f"mask-{label}.png" for label in range(n_masks))]
+    views = [*SEGMENT_VIEWS, *(f"mask-{label}.png" for label in range(n_masks))]
     for view, picture in zip(views, chain(pictures, masks), strict=False):
         write_picture(path := Path(f"{stem}.{view}"), picture)
         yield path

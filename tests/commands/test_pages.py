@@ -14,7 +14,8 @@ from bovw.tasks.launch import prepare
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
-PAGES = ["words", "textures", "predictions", "colors", "regions"]
+PAGES = ["words", "textures", "predictions", "colors", "regions", "search"]
+PAGES += ["organized/report", "clusters/report"]
 
 # The page is put in a frame, because a headless window cannot be as narrow as a phone.
 PROBE = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></iframe><pre></pre>
@@ -33,7 +34,7 @@ PROBE = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></ifr
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    prepare("demo", flags={"output": folder}).run()
+    prepare("demo", flags={"output": folder}).perform()
     return folder
 
 
