@@ -3,32 +3,33 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import bovw
 from benchmarks.harness import Row, Tables, best_time, isolated
-from bovw.cluster import Codebook, KMeans
+from bovw.cluster import Codebook, HierarchicalKMeans, KMeans
 from bovw.schema import Array
 
 CENTRES, ITERATIONS = 1024, 20
-_PLAIN = {"init": "random", "n_init": 1, "max_iter": ITERATIONS, "tol": 0}
+_PLAIN = {"init": "random", "n_init": 1, "tol": 0, "random_state": 0}
 
 Fit = Callable[[Array], Array]
 
 
 def run(data: Path) -> Tables:
     rows = descriptors(data, 500_000)
-    contenders: dict[str, Fit] = {
-        "bovw": partial(_ours, **_PLAIN, refine=False),
-        "scikit-learn": partial(_scikit_learn, **_PLAIN),
-        "faiss": _faiss,
-        "superkmeans, f32": partial(_superkmeans, quantizer="f32"),
-        "superkmeans, sq8": partial(_superkmeans, quantizer="sq8"),
+    fits = PLAIN_FITS | {"superkmeans, sq8": partial(_superkmeans, quantizer="sq8")}
+    contenders = {
+        name: partial(fit, count=CENTRES, iterations=ITERATIONS) for name, fit in fits.items()
     }
     yield "500,000 descriptors, 1,024 centres, 20 iterations", _race(rows, contenders)
-    defaults = {"bovw": _ours, "scikit-learn": _scikit_learn}
+    rough = {"bovw": _our_tree, "superkmeans": _superkmeans_defaults}
+    yield (
+        "The same, roughly: `HierarchicalKMeans` and superkmeans's defaults",
+        _race(rows, rough, 3),
+    )
+    defaults = {"bovw": _our_defaults, "scikit-learn": _scikit_learn_defaults}
     yield "200,000 descriptors, 1,024 centres, defaults", _race(rows[:200_000], defaults)
 
 
@@ -41,11 +42,11 @@ def descriptors(data: Path, count: int) -> Array:
     return rng.permutation(np.concatenate(drawn))[:count]
 
 
-def _race(rows: Array, contenders: dict[str, Fit]) -> list[Row]:
+def _race(rows: Array, contenders: dict[str, Fit], repeats: int = 1) -> list[Row]:
     results = {}
     for name, fit in contenders.items():
         given = rows if name == "bovw" else rows.astype(np.float32)
-        seconds, centres = isolated(_timed, fit, given, old_blas=name == "faiss")
+        seconds, centres = isolated(_timed, fit, given, repeats, old_blas=name == "faiss")
         results[name] = seconds, Codebook(centres).nearest(rows, n_jobs=-1)[1].mean()
     return [
         {
@@ -58,33 +59,62 @@ def _race(rows: Array, contenders: dict[str, Fit]) -> list[Row]:
     ]
 
 
-def _timed(fit: Fit, rows: Array) -> tuple[float, Array]:
+def _timed(fit: Fit, rows: Array, repeats: int) -> tuple[float, Array]:
     fit(rows[: 4 * CENTRES])  # imports and compiles
-    return best_time(lambda: fit(rows))
+    return best_time(lambda: fit(rows), repeats)
 
 
-def _ours(rows: Array, **settings: Any) -> Array:
-    return KMeans(CENTRES, random_state=0, **settings).fit(rows).cluster_centers_
+def _ours(rows: Array, count: int, iterations: int) -> Array:
+    return KMeans(count, max_iter=iterations, refine=False, **_PLAIN).fit(rows).cluster_centers_
 
 
-def _scikit_learn(rows: Array, **settings: Any) -> Array:
+def _our_defaults(rows: Array) -> Array:
+    return KMeans(CENTRES, random_state=0).fit(rows).cluster_centers_
+
+
+def _our_tree(rows: Array) -> Array:
+    return HierarchicalKMeans(CENTRES, random_state=0).fit(rows).cluster_centers_
+
+
+def _scikit_learn(rows: Array, count: int, iterations: int) -> Array:
     from sklearn import cluster
 
-    return cluster.KMeans(CENTRES, random_state=0, **settings).fit(rows).cluster_centers_
+    return cluster.KMeans(count, max_iter=iterations, **_PLAIN).fit(rows).cluster_centers_
 
 
-def _faiss(rows: Array) -> Array:
+def _scikit_learn_defaults(rows: Array) -> Array:
+    from sklearn import cluster
+
+    return cluster.KMeans(CENTRES, random_state=0).fit(rows).cluster_centers_
+
+
+def _faiss(rows: Array, count: int, iterations: int) -> Array:
     import faiss
 
     every_row = {"min_points_per_centroid": 1, "max_points_per_centroid": len(rows)}
-    model = faiss.Kmeans(rows.shape[1], CENTRES, niter=ITERATIONS, **every_row)
+    model = faiss.Kmeans(rows.shape[1], count, niter=iterations, **every_row)
     model.train(rows)
     return model.centroids
 
 
-def _superkmeans(rows: Array, quantizer: str) -> Array:
+def _superkmeans(rows: Array, count: int, iterations: int, quantizer: str = "f32") -> Array:
     from superkmeans import SuperKMeans
 
     every_row = {"sampling_fraction": 1.0, "max_points_per_cluster": len(rows)}
-    flat = {"hierarchical": False, "iters": ITERATIONS, "early_termination": False}
-    return SuperKMeans(CENTRES, rows.shape[1], quantizer=quantizer, **every_row, **flat).train(rows)
+    flat = {"hierarchical": False, "iters": iterations, "early_termination": False}
+    model = SuperKMeans(count, rows.shape[1], quantizer=quantizer, **every_row, **flat)
+    return model.train(rows.astype(np.float32, copy=False))
+
+
+def _superkmeans_defaults(rows: Array) -> Array:
+    from superkmeans import SuperKMeans
+
+    return SuperKMeans(CENTRES, rows.shape[1]).train(rows)
+
+
+PLAIN_FITS = {
+    "bovw": _ours,
+    "scikit-learn": _scikit_learn,
+    "faiss": _faiss,
+    "superkmeans": _superkmeans,
+}

@@ -1,38 +1,80 @@
 """How hot loops are compiled, and for which processor."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from numba.core import codegen, config
+from numba.core import codegen, config, event
 from numpy.typing import NDArray
+
+from bovw.errors import BovwWarning
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
 _ARITHMETIC = {"reassoc", "contract", "nsz"}
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy"}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Counting references to arrays, and a way in from Python, are most of the time to compile.
+_LEAN = {"_nrt": False}
+_HELPER = _LEAN | {"no_cpython_wrapper": True, "fastmath": _ARITHMETIC}
 
 
 def kernel(function: Function) -> Function:
-    """Compile a serial loop that releases the GIL. It checks no index: its caller must.
+    """Compile a serial loop that releases the GIL. It makes no array and checks no index.
 
     numba's cache misses an edit to a callee in another file, so kernels that call each other
     share a file.
     """
-    return numba.njit(function, fastmath=_ARITHMETIC, **_OPTIONS)
+    return _cached(function, fastmath=_ARITHMETIC, **_LEAN)
 
 
-def inlined(function: Function) -> Function:
-    """Compile a kernel's helper into each of its callers: passing arrays costs more than it."""
-    return numba.njit(function, fastmath=_ARITHMETIC, forceinline=True, error_model="numpy")
+def allocating_kernel(function: Function) -> Function:
+    """Compile a kernel that makes arrays of its own."""
+    return _cached(function, fastmath=_ARITHMETIC)
 
 
 def ordered_kernel(function: Function) -> Function:
-    """Compile a kernel whose arithmetic must happen exactly as it is written."""
-    return numba.njit(function, fastmath=False, **_OPTIONS)
+    """Compile a kernel, which may make arrays, whose arithmetic happens exactly as written."""
+    return _cached(function, fastmath=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a loop that only kernels call, and that is cached as part of them."""
+    return numba.njit(function, **_HELPER, **_OPTIONS)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a helper into each of its callers: passing arrays would cost more than it does."""
+    return numba.njit(function, forceinline=True, **_HELPER, **_OPTIONS)
+
+
+def _cached(function: Function, **options: Any) -> Function:
+    try:
+        return numba.njit(function, cache=True, **options, **_OPTIONS)
+    except RuntimeError:  # neither the package nor the user's cache folder can be written
+        message = "compiled code cannot be kept, so each run is slow to start; set NUMBA_CACHE_DIR"
+        warnings.warn(message, BovwWarning, stacklevel=1)
+        return numba.njit(function, **options, **_OPTIONS)
+
+
+@contextmanager
+def announcing(say: Callable[[], None]) -> Iterator[None]:
+    """Call ``say`` when the enclosed work first has to compile."""
+    once = cache(say)
+
+    class Listener(event.Listener):
+        def on_start(self, _: object) -> None:
+            once()
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Listener()):
+        yield
 
 
 def read_only(array: NDArray[Any]) -> NDArray[Any]:

@@ -17,7 +17,7 @@ from sklearn.frozen import FrozenEstimator
 
 from bovw import catalog
 from bovw.errors import BovwError, require
-from bovw.estimator import Estimator, is_fitted
+from bovw.estimator import Estimator, as_tuple, is_fitted
 from bovw.io.images import PathLike
 from bovw.io.output import FileKind, replacing
 from bovw.io.tensors import map_tensors, write_tensors
@@ -147,8 +147,15 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
     if is_fitted(part):
         fields = dataclasses.fields(part)
         require(all(hasattr(part, field.name) for field in fields), "a learned value is missing")
+        inner = [each for key in values if key.endswith("_") for each in as_tuple(values[key])]
+        require(not any(map(_awaits_fitting, inner)), "one of its parts is not fitted")
         part.check_learned()
     return part
+
+
+def _awaits_fitting(part: Any) -> bool:
+    learns = isinstance(part, Estimator) and not all(f.init for f in dataclasses.fields(part))  # type: ignore[arg-type]
+    return learns and not is_fitted(part)
 
 
 def _checksum(tree: Any, arrays: dict[str, Array]) -> str:

@@ -10,6 +10,8 @@ import bovw
 from bovw.cli import classify, cluster, general, search, segment, vocabulary
 from bovw.cli.terminal import complain, use_lenient_streams
 
+_INTERRUPTED = 130  # what Typer returns for Ctrl-C
+
 app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
@@ -59,4 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except MemoryError:
         complain("out of memory; use fewer words, a smaller pyramid or fewer images")
         status = 1
+    if status == _INTERRUPTED:
+        print("Stopped. The same command takes up any work that it had saved.", file=sys.stderr)
     sys.exit(status or 0)

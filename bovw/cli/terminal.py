@@ -55,8 +55,14 @@ def showing_progress(*, enabled: bool) -> Iterator[None]:
     if not enabled:
         yield
         return
-    with progress.listening(_bar if sys.stderr.isatty() else _line):
+    from bovw import jit
+
+    with jit.announcing(_say_compiling), progress.listening(_bar if sys.stderr.isatty() else _line):
         yield
+
+
+def _say_compiling() -> None:
+    print("Compiling for this processor, which happens only once...", file=sys.stderr)
 
 
 @contextmanager

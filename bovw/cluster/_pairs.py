@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw.jit import kernel
+from bovw.jit import allocating_kernel, kernel
 from bovw.schema import Array
 
 _SQUARED, _MANHATTAN, _CHEBYSHEV, _MINKOWSKI, _HAMMING, _GOWER = range(6)
@@ -18,7 +18,7 @@ KINDS = {
 _CANCELLED = 1e-4  # a square under this share of the norms has lost too many digits
 
 
-@kernel
+@allocating_kernel
 def measure(rows: Array, columns: Array, kind: int, p: float, distances: Array) -> None:
     """Add to zeroed ``distances``. ``columns`` holds the other rows, transposed."""
     n_others = columns.shape[1]

@@ -23,7 +23,7 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from bovw.jit import cpu_has, inlined, kernel
+from bovw.jit import cpu_has, helper, inlined, kernel
 from bovw.schema import Array
 from bovw.simd import (
     F32,
@@ -77,6 +77,20 @@ class Scratch(NamedTuple):
     limits: Array  # (block,)
     flags: Array  # (block / STRIDE,) a bit a row
     chosen: Array  # (block + TILE,) row numbers
+    reach: Array  # (block,) the distance to the row's own centre
+    former: Array  # (block,) its label
+    in_doubt: Array  # (panels, block / STRIDE) a bit for each group and row
+
+
+class Memory(NamedTuple):
+    """What an earlier search of the same rows has left. Panels form groups of ``span``."""
+
+    moved: Array  # (centres,) whether each has moved since; empty if there was no such search
+    # (blocks, groups, block). Less its group's drift, a bound is a floor on the row's distance to
+    # the group's centres, its own centre aside.
+    bounds: Array
+    drift: Array  # (groups,) how far, in all, the group's centres have moved
+    span: int
 
 
 def lanes_for(element: str) -> int:
@@ -276,11 +290,17 @@ def _rank(labels: Array, distances: Array, row: Index, centre: Index, distance: 
 
 @kernel
 def descend(
-    rows: Array, centres: Array, starts: Array, children: Array, labels: Array, distances: Array
+    rows: Array,
+    centres: Array,
+    starts: Array,
+    children: Array,
+    labels: Array,
+    distances: Array,
+    beam: Array,
+    gaps: Array,
 ) -> None:
     """Fill ``labels`` and ``distances`` by a beam search of a `tree.Tree`, as wide as they are."""
     n_leaves, width = len(centres) - (len(starts) - 1), labels.shape[1]
-    beam, gaps = np.empty(width, np.int32), np.empty(width)
     for row in range(len(rows)):
         for rank in range(width):
             labels[row, rank], distances[row, rank] = len(centres), np.inf
@@ -312,14 +332,14 @@ def measure_all(rows: Array, centres: Array, distances: Array) -> None:
             distances[row, centre] = _distance(rows, row, centres, centre)
 
 
-@kernel
+@helper
 def _flag(values: Array, limits: Array, extra: np.float32, flags: Array) -> None:
     """Set the bit of each position whose value is at most limit + extra."""
     for stride in range(len(flags)):
         flags[stride] = _rows_within(values, limits, stride * STRIDE, extra)
 
 
-@kernel
+@helper
 def _choose(flags: Array, chosen: Array) -> int:
     """List the positions whose bit is set, and count them."""
     count = 0
@@ -332,7 +352,7 @@ def _choose(flags: Array, chosen: Array) -> int:
     return count
 
 
-@kernel
+@helper
 def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
     """Turn the chosen rows into words, with the norm and the slack of each."""
     words, origin, slack = scratch.words, packed.origin, packed.slack
@@ -362,7 +382,7 @@ def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
             scratch.norms[row], scratch.slacks[row] = 0, np.inf
 
 
-@kernel
+@helper
 def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch) -> None:
     """Score the chosen rows against the panels from ``first`` up to ``stop``."""
     words, chosen = scratch.words, scratch.chosen
@@ -375,7 +395,7 @@ def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch
             _score_tile(words, chosen[tile:], centres, bias, packed.factor, scores, minima)
 
 
-@kernel
+@helper
 def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
     """Find, for each row, the highest score that one of its nearest centres can have."""
     minima, lowest, limits = scratch.minima, scratch.lowest, scratch.limits
@@ -397,7 +417,7 @@ def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
         limits[row] = min(min(farthest, distances[row, last]) - norm + slack, _LARGEST)
 
 
-@kernel
+@helper
 def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
     """Measure the centres that pass the filter; keep the nearest, lowest number first."""
     _set_limits(distances, packed, scratch)
@@ -416,22 +436,7 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
                     _rank(labels, distances, row, centre, _distance(rows, row, centres, centre))
 
 
-@kernel
-def assign(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
-    """Fill ``labels`` and ``distances``, each (rows, neighbours), nearest first."""
-    block = len(scratch.limits)
-    labels.fill(len(packed.centres))
-    distances.fill(np.inf)
-    for start in range(0, len(rows), block):
-        stop = min(start + block, len(rows))
-        for row in range(stop - start):
-            scratch.chosen[row] = row
-        _prepare(rows[start:stop], stop - start, packed, scratch)
-        _score(np.int64(0), len(packed.panels), stop - start, packed, scratch)
-        _decide(rows[start:stop], packed, scratch, labels[start:stop], distances[start:stop])
-
-
-@kernel
+@helper
 def _leave_out_own(labels: Array, packed: Packed, scratch: Scratch) -> None:
     """Take each row's own centre out of the minimum of its panel."""
     words, scores, minima = scratch.words, scratch.scores, scratch.minima
@@ -443,78 +448,66 @@ def _leave_out_own(labels: Array, packed: Packed, scratch: Scratch) -> None:
             minima[panel, row] = _lowest_except(words, scores, np.int64(panel) * block + row, slot)
 
 
-@kernel
-def _reassign_block(
-    rows: Array,
-    packed: Packed,
-    scratch: Scratch,
-    labels: Array,
-    distances: Array,
-    bounds: Array,
-    drift: Array,
-    span: int,
+@helper
+def _raise_bounds(
+    labels: Array, packed: Packed, scratch: Scratch, bounds: Array, drift: Array, span: int
 ) -> None:
-    minima, norms, slacks, flags = scratch.minima, scratch.norms, scratch.slacks, scratch.flags
-    n_panels, block, width = scratch.scores.shape
-    reach, former = np.full(block, np.nan, np.float32), np.empty(block, np.int32)
-    for row in range(len(rows)):
-        reach[row], former[row] = np.sqrt(distances[row, 0]) * _ROUND_UP, labels[row, 0]
-
-    in_doubt = np.empty((len(bounds), len(flags)), np.int64)
-    flags.fill(0)
-    for group in range(len(bounds)):
-        _flag(bounds[group], reach, drift[group], in_doubt[group])
-        for stride in range(len(flags)):
-            flags[stride] |= in_doubt[group, stride]
-    count = _choose(flags, scratch.chosen)
-    if not count:
-        return
-    _prepare(rows, count, packed, scratch)
-    for group in range(len(bounds)):
-        count = _choose(in_doubt[group], scratch.chosen)
-        if count:
-            _score(group * span, min((group + 1) * span, n_panels), count, packed, scratch)
-    _decide(rows, packed, scratch, labels, distances)
-
-    _leave_out_own(labels, packed, scratch)
+    """Turn the scores of a block's rows into new floors, and forget the scores."""
+    minima, norms, slacks, chosen = scratch.minima, scratch.norms, scratch.slacks, scratch.chosen
+    n_panels, _, width = scratch.scores.shape
     for group in range(len(bounds)):
         first, stop = np.uint64(group * span), np.uint64(min((group + 1) * span, n_panels))
-        for i in range(_choose(in_doubt[group], scratch.chosen)):
-            scored, low = scratch.chosen[i], _LARGEST
+        for i in range(_choose(scratch.in_doubt[group], chosen)):
+            scored, low = chosen[i], _LARGEST
             for panel in range(first, stop):
                 low, minima[panel, scored] = _lower(low, minima[panel, scored]), np.inf
             square = _higher(low + norms[scored] - slacks[scored], np.float32(0))
             bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
-    for row in range(len(rows)):
-        if labels[row, 0] != former[row]:  # the centre that it left now counts in its group
-            group = packed.slots[former[row]] // (width * span)
-            bound = (reach[row] * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
+    for row in range(len(labels)):
+        if labels[row, 0] != scratch.former[row]:  # the centre that it left now counts in its group
+            group = packed.slots[scratch.former[row]] // (width * span)
+            bound = (scratch.reach[row] * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
             bounds[group, row] = _lower(bounds[group, row], bound)
 
 
 @kernel
-def reassign(
-    rows: Array,
-    packed: Packed,
-    scratch: Scratch,
-    labels: Array,
-    distances: Array,
-    moved: Array,
-    bounds: Array,
-    drift: Array,
-    span: int,
+def assign(
+    rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array, memory: Memory
 ) -> None:
-    """Update each row's nearest centre, skipping the groups that cannot have come close enough.
+    """Find each row's nearest centres, skipping the groups that cannot have come close enough.
 
-    ``bounds`` is (blocks, groups, block). A bound less its group's total ``drift`` is a floor on
-    the row's distance to the group's centres, its own centre aside.
+    ``labels`` and ``distances`` are (rows, neighbours), nearest first. With nothing in ``memory``,
+    they must start past the last centre and at infinity.
     """
-    block, centres = len(scratch.limits), packed.centres
-    for number in range(len(bounds)):
-        part = slice(number * block, min((number + 1) * block, len(rows)))
-        for row in range(part.start, part.stop):
-            if moved[labels[row, 0]]:
-                distances[row, 0] = _distance(rows, row, centres, labels[row, 0])
-        _reassign_block(
-            rows[part], packed, scratch, labels[part], distances[part], bounds[number], drift, span
-        )
+    flags, in_doubt, reach, chosen = scratch.flags, scratch.in_doubt, scratch.reach, scratch.chosen
+    moved, drift, span = memory.moved, memory.drift, memory.span
+    remembers = len(moved) > 0
+    for start in range(0, len(rows), len(reach)):
+        part = slice(start, min(start + len(reach), len(rows)))
+        block, own, gaps = rows[part], labels[part], distances[part]
+        bounds = memory.bounds[start // len(reach) * remembers]
+        for row in range(len(block)):
+            if remembers and moved[own[row, 0]]:
+                gaps[row, 0] = _distance(block, row, packed.centres, own[row, 0])
+            reach[row], scratch.former[row] = np.sqrt(gaps[row, 0]) * _ROUND_UP, own[row, 0]
+        for row in range(len(block), len(reach)):
+            reach[row] = np.nan
+
+        flags.fill(0)
+        for group in range(len(bounds)):
+            _flag(bounds[group], reach, drift[group], in_doubt[group])
+            for stride in range(len(flags)):
+                flags[stride] |= in_doubt[group, stride]
+        count = _choose(flags, chosen)
+        if not count:
+            continue
+        _prepare(block, count, packed, scratch)
+        for group in range(len(bounds)):
+            count = _choose(in_doubt[group], chosen)
+            if count:
+                stop = min((group + 1) * span, len(packed.panels))
+                _score(group * span, stop, count, packed, scratch)
+        _decide(block, packed, scratch, own, gaps)
+        if remembers:
+            _leave_out_own(own, packed, scratch)
+            _raise_bounds(own, packed, scratch, bounds, drift, span)

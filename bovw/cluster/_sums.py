@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from bovw.jit import kernel, ordered_kernel
+from bovw.jit import allocating_kernel, helper, ordered_kernel
 from bovw.schema import Array
 
 
-@kernel
+@helper
 def _load(rows: Array, row: int, is_bits: bool, point: Array) -> None:
     if is_bits:
         for column in range(rows.shape[1]):
@@ -59,15 +59,13 @@ def transfer(
         leaves, joins = first <= before[row] < stop, first <= after[row] < stop
         if weights[row] and (leaves or joins):
             _load(rows, row, is_bits, point)
-            if leaves:
-                _add(sums, before[row], point, -weights[row])
-                members[before[row]] -= 1
-            if joins:
-                _add(sums, after[row], point, weights[row])
-                members[after[row]] += 1
+            for sign in range(-1 if leaves else 1, 2 if joins else 0, 2):
+                cluster = before[row] if sign < 0 else after[row]
+                _add(sums, cluster, point, sign * weights[row])
+                members[cluster] += sign
 
 
-@kernel
+@allocating_kernel
 def sum_far_sides(
     rows: Array,
     is_bits: bool,

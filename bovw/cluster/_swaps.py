@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw.jit import inlined, kernel
+from bovw.jit import allocating_kernel, inlined
 from bovw.schema import Array
 
 
@@ -15,7 +15,7 @@ def _offer(nearest: Array, gaps: Array, row: int, cluster: int, gap: np.float32)
         nearest[1, row], gaps[1, row] = cluster, gap
 
 
-@kernel
+@allocating_kernel
 def sweep(distances: Array, weights: Array, medoids: Array, n_idle: int) -> int:
     """Try each row in place of every medoid at once, and take any swap that saves.
 

@@ -141,10 +141,11 @@ class Assignment:
 
         def search(part: slice) -> None:
             bounds = self._bounds[part.start // self._block : -(-part.stop // self._block)]
-            _search.reassign(
-                *(rows[part], packed, codebook.scratch_for(rows, 1), labels[part], distances[part]),
-                *(moved, bounds, self._drift, self._span),
+            memory, scratch = (
+                _search.Memory(moved, bounds, self._drift, self._span),
+                codebook.scratch_for(rows, 1),
             )
+            _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, codebook.tasks_for(rows, n_jobs), n_jobs)
 

@@ -50,13 +50,15 @@ class Codebook:
         if not 1 <= count <= len(self.centres):
             raise BovwError(f"cannot find {count} nearest among {len(self.centres)} centres")
         rows = self.conform(rows)
-        labels = np.empty((len(rows), count), np.int32)
-        distances = np.empty((len(rows), count))
+        labels = np.full((len(rows), count), len(self.centres), np.int32)
+        distances = np.full((len(rows), count), np.inf)
         packed = self.packed_for(rows)
+        bounds = np.zeros((1, 1, self.block_length(rows)), np.float32)
+        nothing = _search.Memory(np.empty(0, bool), bounds, bounds[0, 0, :1], len(packed.panels))
 
         def search(part: slice) -> None:
             scratch = self.scratch_for(rows, count)
-            _search.assign(rows[part], packed, scratch, labels[part], distances[part])
+            _search.assign(rows[part], packed, scratch, labels[part], distances[part], nothing)
 
         parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
         if len(rows) and labels.max() >= len(self.centres):
@@ -121,6 +123,9 @@ class Codebook:
             limits=np.empty(block, np.float32),
             flags=np.empty(block // _search.STRIDE, np.int64),
             chosen=np.empty(block + _search.TILE, np.uint32),
+            reach=np.empty(block, np.float32),
+            former=np.empty(block, np.int32),
+            in_doubt=np.empty((n_panels, block // _search.STRIDE), np.int64),
         )
 
     def packed_for(self, rows: Array) -> _search.Packed:

@@ -11,7 +11,7 @@ from bovw.errors import require
 from bovw.jit import read_only
 from bovw.schema import Array
 
-_TASK_ROWS = 512
+_TASK_ROWS = 192
 _MAX_BYTE_COLUMNS = 2**31 // 255**2  # past this, a sum of squares could overflow
 
 
@@ -37,7 +37,13 @@ class Tree(NamedTuple):
         labels, distances = np.empty((len(rows), count), np.int32), np.empty((len(rows), count))
         parallel.map_all(
             lambda part: _search.descend(
-                rows[part], centres, *layout, labels[part], distances[part]
+                rows[part],
+                centres,
+                *layout,
+                labels[part],
+                distances[part],
+                labels[0].copy(),
+                distances[0].copy(),
             ),
             parallel.spans(len(rows), _TASK_ROWS),
             n_jobs,

@@ -11,7 +11,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from bovw.jit import kernel
+from bovw.jit import allocating_kernel, helper
 from bovw.schema import Array
 from bovw.simd import F32, I64, load, multiply_add, splat, store, unpack
 
@@ -39,7 +39,7 @@ def _blend(
     return types.void(source, start, weights, first, count, target, at), emit
 
 
-@kernel
+@helper
 def _orient(image: Array, y: int, work: Array, planes: Array) -> None:
     """Share each gradient of row ``y`` between the two nearest of eight orientations."""
     height, width = image.shape
@@ -67,7 +67,7 @@ def _orient(image: Array, y: int, work: Array, planes: Array) -> None:
         planes[_u64(8 * x + ((low + 1) & 7))] = upper[x]
 
 
-@kernel
+@allocating_kernel
 def pool(image: Array, size: int, ys: Array, xs: Array, cells: Array) -> None:
     """Fill ``cells``, (ys, xs, 8), with the mean gradient per orientation around each point."""
     height, width = image.shape
@@ -100,7 +100,7 @@ def pool(image: Array, size: int, ys: Array, xs: Array, cells: Array) -> None:
             _blend(padded, xs[column], weights, 0, 2 * size - 1, cells, row * len(xs) + column)
 
 
-@kernel
+@allocating_kernel
 def describe(
     cells: Array,
     bin_rows: Array,

@@ -5,7 +5,7 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from bovw.jit import kernel
+from bovw.jit import helper, kernel
 from bovw.schema import Array
 
 ColorSpace = Literal["lab", "rgb", "hsv"]
@@ -39,7 +39,7 @@ def to_space(rgb: Array, space: ColorSpace) -> Array:
     return 100 * np.column_stack([radius * np.cos(angle), radius * np.sin(angle), value])
 
 
-@kernel
+@helper
 def _interpolate(table: Array, position: float) -> float:
     below = np.uint32(position)
     return table[below] + (position - _f32(below)) * (table[below + np.uint32(1)] - table[below])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from bovw.jit import kernel
+from bovw.jit import allocating_kernel
 from bovw.schema import Array
 
 
@@ -14,7 +14,7 @@ def _count_bits(_: Any, bits: Any) -> Any:
     return bits(bits), lambda context, b, signature, args: b.ctpop(args[0])
 
 
-@kernel
+@allocating_kernel
 def checksums(postings: Array, starts: Array, stops: Array) -> Array:
     """A number for each list that any change to one of its entries changes."""
     sums = np.zeros(len(starts), np.uint64)
@@ -28,7 +28,7 @@ def checksums(postings: Array, starts: Array, stops: Array) -> Array:
     return sums
 
 
-@kernel
+@allocating_kernel
 def vote(
     postings: Array,
     image_shift: np.uint64,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bovw.jit import kernel
+from bovw.jit import allocating_kernel
 from bovw.schema import Array
 
 _MOST_PAIRS, _MOST_GUESSES = 2000, 96
@@ -90,7 +90,7 @@ def _estimate(source: Array, target: Array, tolerance: float | None) -> Array | 
     return found * np.sign(found[2] @ [*source.mean(axis=0), 1])  # the points are in front
 
 
-@kernel
+@allocating_kernel
 def _loosely_agreeing(source: Array, target: Array) -> Array:
     """The pairs that suit the best of the shifts, turns and scales that single pairs imply."""
     turns = target[:, 3] - source[:, 3]
@@ -117,7 +117,7 @@ def _loosely_agreeing(source: Array, target: Array) -> Array:
     return best[:most]
 
 
-@kernel
+@allocating_kernel
 def _agreeing(source: Array, target: Array, h: Array, spread: float) -> Array:
     """The pairs whose places, sizes and angles all follow a homography."""
     found, count = np.empty(len(source), np.int64), 0
@@ -145,7 +145,7 @@ def _agreeing(source: Array, target: Array, h: Array, spread: float) -> Array:
     return found[:count]
 
 
-@kernel
+@allocating_kernel
 def _distinct(source: Array, target: Array, pairs: Array) -> Array:
     """The pairs that share no point, on either side, with an earlier one."""
     side = int(1 / _SPOT)

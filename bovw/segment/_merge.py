@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw.jit import kernel
+from bovw.jit import allocating_kernel, helper
 from bovw.schema import Array
 
 _f32, _u64 = np.float32, np.uint64
@@ -14,7 +14,7 @@ N_EXPONENTS = 3
 _SLIVER = _f32(60)  # pixels; merging anything smaller comes at a discount
 
 
-@kernel
+@helper
 def _describe(nodes: Array, node: int, traits: Array) -> None:
     """Means in place of sums, and histograms as roots, whose product measures their overlap."""
     share = _f32(1) / nodes[node, SIZE]
@@ -25,7 +25,7 @@ def _describe(nodes: Array, node: int, traits: Array) -> None:
     traits[node, SIZE] = nodes[node, SIZE]
 
 
-@kernel
+@helper
 def _cost(traits: Array, a: int, b: int, borders: Array, border: int, recipe: Array) -> float:
     """The logarithm of: a weighted sum of cues, times powers of size, contact and clutter.
 
@@ -52,7 +52,7 @@ def _cost(traits: Array, a: int, b: int, borders: Array, border: int, recipe: Ar
     return cost - recipe[2] * min(clutter, traits[b, GRADIENT])
 
 
-@kernel
+@allocating_kernel
 def _set_cost(costs: Array, winners: Array, border: int, cost: float) -> None:
     """Update a tournament tree, whose root, ``winners[1]``, is the cheapest border."""
     costs[border] = cost
@@ -65,7 +65,7 @@ def _set_cost(costs: Array, winners: Array, border: int, cost: float) -> None:
         winners[match], match = winner, match >> _u64(1)
 
 
-@kernel
+@allocating_kernel
 def merge_all(
     nodes: Array, ends: Array, borders: Array, recipe: Array, levels: Array, merges: Array
 ) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw.jit import kernel, read_only
+from bovw.jit import helper, kernel, read_only
 from bovw.schema import Array
 
 MAX_BINS = 4096  # never exceeded at four bits a channel
@@ -83,7 +83,7 @@ def _add(colors: Array, counts: Array, labels: Array, sums: Array) -> None:
                 sums[label, channel + 1] += count * np.int64(colors[i, channel])
 
 
-@kernel
+@helper
 def _locate(pixels: Array, i: int) -> tuple[np.uint64, np.uint64]:
     """A pixel's cell, and its place in the cell."""
     r, g, b = np.int64(pixels[i, 0]), np.int64(pixels[i, 1]), np.int64(pixels[i, 2])

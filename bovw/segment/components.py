@@ -5,7 +5,7 @@ Pixels connect through their sides. A negative label is no piece, and never chan
 
 import numpy as np
 
-from bovw.jit import kernel
+from bovw.jit import helper, kernel
 from bovw.schema import Array
 
 
@@ -41,7 +41,7 @@ def _dissolved(labels: Array, pieces: Array, sizes: Array, is_kept: Array) -> Ar
     return result
 
 
-@kernel
+@helper
 def _root(parents: Array, pixel: int) -> int:
     while parents[pixel] != pixel:
         parents[pixel] = parents[parents[pixel]]
@@ -79,7 +79,7 @@ def _measure(labels: Array, pieces: Array, sizes: Array, owners: Array) -> None:
             owners[pieces[pixel]] = labels[pixel]
 
 
-@kernel
+@helper
 def _neighbours(pixel: int, width: int, size: int) -> tuple[int, int, int, int]:
     """The four pixels beside one; at the border, the pixel itself stands in."""
     x = pixel % width

@@ -95,6 +95,9 @@ class RegionSegmenter(Estimator):
         self.palette_, self.shares_ = result.palette, result.shares
         return result
 
+    def check_learned(self) -> None:
+        require(self.palette_.shape == (*self.shares_.shape, 3), "the palette has the wrong shape")
+
     def describe(self, photo: Photo) -> tuple[Array, Array, Graph]:
         """The photo at the working size, its superpixels, and their graph."""
         small, visible = _at_working_size(photo)

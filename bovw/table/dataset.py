@@ -1,6 +1,7 @@
 """A table's columns as numbers, and which of them are worth clustering by."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -141,15 +142,19 @@ def _named(names: Sequence[str], columns: list[Column], path: Path) -> set[int]:
 
 
 def _coded(cells: Sequence[str]) -> tuple[Array, list[str]]:
-    """Categories in order of appearance. Letter case and surrounding spaces make no difference."""
+    """Categories in order of appearance. Letter case, spacing and a full stop do not count."""
     codes: dict[str, float] = dict.fromkeys(numbers.MISSING, np.nan)
+    spellings: dict[str, float] = {}
     names: list[str] = []
     values = np.empty(len(cells))
     for place, cell in enumerate(cells):
-        if (key := cell.strip().casefold()) not in codes:
-            codes[key] = len(names)
-            names.append(cell.strip())
-        values[place] = codes[key]
+        if cell not in spellings:
+            key = " ".join(unicodedata.normalize("NFKC", cell).casefold().split()).removesuffix(".")
+            if key not in codes:
+                codes[key] = len(names)
+                names.append(cell.strip())
+            spellings[cell] = codes[key]
+        values[place] = spellings[cell]
     if len(names) == 1:  # a column of ticks, where a blank means no
         is_blank = np.array([not cell.strip() for cell in cells])
         return np.where(is_blank, 1, values), [*names, "(blank)"]

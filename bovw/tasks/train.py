@@ -128,20 +128,28 @@ class Train(VectorizerTask):
         tested = Assessment.by_test(model, self.image_set(test_paths), truth) if self.test else None
         store.save(model, self.output)  # only now, so that a bad test file costs no earlier model
 
-        count, assessment = len(bench.images.kept), assessments[best] if assessments else None
-        data: dict[str, Any] = {"model": self.output, "training_images": count}
+        assessment = assessments[best] if assessments else None
+        return self._outcome(model, len(bench.images.kept), assessment, tested, sweep)
+
+    def _outcome(
+        self,
+        model: ImageClassifier,
+        n_images: int,
+        validated: Assessment | None,
+        tested: Assessment | None,
+        sweep: Sweep | None,
+    ) -> Outcome:
+        data: dict[str, Any] = {"model": self.output, "training_images": n_images}
         text: list[str | Table] = []
         if sweep:
             data["sweep"] = sweep.summary()
             text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(self.test)]]
         classes = counted(len(model.classes_), "class")
-        text.append(f"Trained on {counted(count, 'image')} of {classes}. Saved {self.output}")
-        if tested:
-            if assessment and self.folds:
-                data["cross_validation"] = assessment.summary()
-                text += assessment_text(assessment)[1:]
-            assessment = tested
-        if assessment is None:
+        text.append(f"Trained on {counted(n_images, 'image')} of {classes}. Saved {self.output}")
+        if tested and validated and self.folds:
+            data["cross_validation"] = validated.summary()
+            text += assessment_text(validated)[1:]
+        if (assessment := tested or validated) is None:
             return Outcome(data, [*text, "Not scored: no image was held out."])
         text += assessment_text(assessment)
         if self.report:

@@ -1,0 +1,53 @@
+"""The tables that `bovw cluster` writes."""
+
+from pathlib import Path
+
+import numpy as np
+
+from bovw.errors import require
+from bovw.io.output import FileKind
+from bovw.io.tables import write_rows
+from bovw.table.clustering import Clustering
+
+_SUMMARY = FileKind("summary of clusters", rb"cluster,rows,share[,\r]")
+_LABELS = FileKind("table of labels", rb'(?:[^"\r]|"[^"]*")*(,cluster\r|("[^"]*)?$)')
+_SHARES = FileKind("table of memberships", rb"log_density,cluster_0[,\r]")
+
+
+def tables_in(folder: Path, source: Path) -> list[tuple[Path, FileKind]]:
+    """The tables that will be written, once it is clear that neither is the user's."""
+    labels, summary = folder / "labels.csv", folder / "clusters.csv"
+    is_input = labels.exists() and source.exists() and labels.samefile(source)
+    require(not is_input, f"{labels} is the input; choose another -o")
+    # Any table can end in a column named "cluster", so the summary beside it has to vouch.
+    is_ours = summary.exists() or not labels.exists()
+    require(is_ours, f"{labels} exists and is not a bovw {_LABELS.name}; choose another -o")
+    return [(labels, _LABELS), (summary, _SUMMARY)]
+
+
+def write_tables(folder: Path, found: Clustering) -> None:
+    _write_summary(folder / "clusters.csv", found)
+    _write_labels(folder / "labels.csv", found)
+    path, method, rows = folder / "memberships.csv", found.method, found.matrix.rows
+    if hasattr(method, "predict_proba"):
+        header = ["log_density", *(f"cluster_{number}" for number in range(len(found.order)))]
+        columns = method.score_samples(rows), method.predict_proba(rows)[:, found.order]
+        write_rows(path, _SHARES, header, map(np.ndarray.tolist, np.column_stack(columns).round(6)))
+    elif path.is_file() and _SHARES.describes(path):  # it would not match these labels
+        path.unlink()
+
+
+def _write_summary(path: Path, found: Clustering) -> None:
+    header = ["cluster", "rows", "share", *(trait.name for trait in found.traits)]
+    shares = np.round(np.divide(found.sizes, len(found.labels)), 6).tolist()
+    columns = range(len(shares)), found.sizes, shares, *(trait.typical for trait in found.traits)
+    write_rows(path, _SUMMARY, header, zip(*columns, strict=True))
+
+
+def _write_labels(path: Path, found: Clustering) -> None:
+    header, earlier = found.dataset.header, "earlier_cluster"
+    while earlier in header:
+        earlier = f"earlier_{earlier}"
+    names = [earlier if name.strip().lower() == "cluster" else name for name in header]
+    pairs = zip(found.dataset.cells, found.labels.tolist(), strict=True)
+    write_rows(path, _LABELS, [*names, "cluster"], ([*cells, label] for cells, label in pairs))
