@@ -10,12 +10,14 @@ from benchmarks.harness import Tables, best_time, isolated
 from bovw.cluster import Codebook
 from bovw.schema import Array
 
-ITERATIONS = 10
+ITERATIONS = 8
 # Rows, columns and centres.
-SHAPES = [(1_000_000, 2, 2), (500_000, 2, 256), (100_000, 2, 65_536), (500_000, 16, 16)]
+SHAPES = [(1_000_000, 2, 2), (500_000, 2, 256), (500_000, 16, 16)]
 SHAPES += [(100_000, 16, 4096), (200_000, 128, 2), (100_000, 128, 64), (50_000, 128, 2048)]
-SHAPES += [(20_000, 2048, 2), (20_000, 2048, 32), (10_000, 2048, 512), (70_000, 8, 65_536)]
-CASES = [(*shape, "float32") for shape in SHAPES] + [(*shape, "float64") for shape in SHAPES[::3]]
+SHAPES += [(20_000, 2048, 2), (20_000, 2048, 32), (10_000, 2048, 512), (80_000, 2, 65_536)]
+CASES = [(*shape, "float32") for shape in SHAPES] + [
+    (*shape, "float64") for shape in SHAPES[1:-1:3]
+]
 
 
 def run(data: Path) -> Tables:

@@ -5,10 +5,8 @@ import numpy as np
 from bovw.jit import allocating_kernel, kernel
 from bovw.schema import Array
 
-_SQUARED, _MANHATTAN, _CHEBYSHEV, _MINKOWSKI, _HAMMING, _GOWER = range(6)
+_MANHATTAN, _CHEBYSHEV, _MINKOWSKI, _HAMMING, _GOWER = range(5)
 KINDS = {
-    "euclidean": _SQUARED,
-    "cosine": _SQUARED,
     "manhattan": _MANHATTAN,
     "chebyshev": _CHEBYSHEV,
     "minkowski": _MINKOWSKI,
@@ -16,6 +14,16 @@ KINDS = {
     "gower": _GOWER,
 }
 _CANCELLED = 1e-4  # a square under this share of the norms has lost too many digits
+
+
+@kernel
+def add_squares(rows: Array, columns: Array, distances: Array) -> None:
+    """:func:`measure` for squared distances, apart so that the usual case compiles quickly."""
+    for row in range(len(rows)):
+        for column in range(len(columns)):
+            x, ys, totals = rows[row, column], columns[column], distances[row]
+            for j in range(len(ys)):
+                totals[j] += (x - ys[j]) * (x - ys[j])
 
 
 @allocating_kernel
@@ -34,10 +42,7 @@ def measure(rows: Array, columns: Array, kind: int, p: float, distances: Array) 
                     extra[j] = gap if gap > extra[j] else extra[j]
         for column in range(len(columns)):
             x, ys = rows[row, column], columns[column]
-            if kind == _SQUARED:
-                for j in range(n_others):
-                    totals[j] += (x - ys[j]) * (x - ys[j])
-            elif kind == _MANHATTAN:
+            if kind == _MANHATTAN:
                 for j in range(n_others):
                     totals[j] += abs(x - ys[j])
             elif kind == _CHEBYSHEV:

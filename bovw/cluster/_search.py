@@ -7,7 +7,7 @@ and those few are measured in float64. The answer does not depend on the filter.
 A row is read as 32-bit *words*. The type of its elements picks the instruction:
 
     uint8    four bytes a word     vpdpbusd (AVX-512 VNNI)
-    int16    two bytes a word      multiply and add pairs, which LLVM maps to any processor
+    int16    two numbers a word    multiply and add pairs, which LLVM maps to any processor
     float32  one number a word     fused multiply-add
     uint32   32 bits a word        exclusive or, then population count
 
@@ -44,6 +44,8 @@ from bovw.simd import (
 TILE = 6  # rows scored together: 6 × 2 accumulators fit AVX2's 16 registers
 VECTORS = 2  # a panel is this many vectors wide
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
+ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
+FAINTEST = 1e-15  # a shorter row is rounded as one of this length would be
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 
 _LARGEST = np.float32(np.finfo(np.float32).max)
@@ -74,6 +76,7 @@ class Scratch(NamedTuple):
     lowest: Array  # (neighbours, block)
     norms: Array  # (block,) squared
     slacks: Array  # (block,)
+    factors: Array  # (block,) of the products: the packed one, times any unit of the row's own
     limits: Array  # (block,)
     flags: Array  # (block / STRIDE,) a bit a row
     chosen: Array  # (block + TILE,) row numbers
@@ -128,7 +131,7 @@ def accumulate(b: Any, element: str, total: Any, row: Any, centres: Any) -> Any:
 
 @intrinsic
 def _score_tile(
-    _: Any, words: Any, rows: Any, panel: Any, bias: Any, factor: Any, scores: Any, minima: Any
+    _: Any, words: Any, rows: Any, panel: Any, bias: Any, factors: Any, scores: Any, minima: Any
 ) -> Any:
     """Score the first TILE of ``rows`` against a panel, and note each row's lowest score."""
     element = str(words.dtype)
@@ -137,7 +140,7 @@ def _score_tile(
     zero = (floats if element == "float32" else ints)(None)
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
-        words, rows, panel, bias, factor, scores, minima = unpack(context, b, signature, args)
+        words, rows, panel, bias, factors, scores, minima = unpack(context, b, signature, args)
         length, width = b.extract_value(panel.shape, 0), I64(VECTORS * lanes)
         offsets = [I64(vector * lanes) for vector in range(VECTORS)]
         tile = [b.zext(load(b, rows, I64(i), I32), I64) for i in range(TILE)]
@@ -151,9 +154,8 @@ def _score_tile(
                 for total, c in zip(totals, centres, strict=True):
                     b.store(accumulate(b, element, b.load(total), x, c), total)
 
-        scale = splat(b, factor, lanes)
         for row, totals in zip(tile, sums, strict=True):
-            low = None
+            low, scale = None, splat(b, load(b, factors, row, F32), lanes)
             for total, offset in zip(totals, offsets, strict=True):
                 product = b.load(total) if element == "float32" else b.sitofp(b.load(total), floats)
                 score = multiply_add(b, product, scale, load(b, bias, offset, floats))
@@ -161,7 +163,7 @@ def _score_tile(
                 low = b.select(b.fcmp_ordered("<", low, score), low, score) if low else score
             store(b, minima, row, _minimum(b, low))
 
-    return types.void(words, rows, panel, bias, types.float32, scores, minima), emit
+    return types.void(words, rows, panel, bias, factors, scores, minima), emit
 
 
 @intrinsic
@@ -358,21 +360,25 @@ def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
     words, origin, slack = scratch.words, packed.origin, packed.slack
     columns = rows.shape[1]
     is_bits = packed.centres.itemsize == 4
-    is_float = words.itemsize == 4 and not is_bits
+    is_float = rows.itemsize >= 4 and not is_bits
     for i in range(count):
         row = np.uint64(scratch.chosen[i])
-        norm = np.float32(0)
-        if is_float:
-            for column in range(columns):
-                offset = np.float32(rows[row, column] - origin[column])
+        norm, unit = np.float32(0), np.float32(1)
+        for column in range(0 if is_bits else columns):
+            offset = np.float32(rows[row, column] - origin[column])
+            norm += offset * offset
+            if is_float and words.itemsize == 4:
                 words[row, column] = offset
-                norm += offset * offset
-        else:
+        if not is_float:
             for column in range(columns):
                 words[row, column] = rows[row, column]
-            for column in range(0 if is_bits else columns):
-                offset = np.float32(rows[row, column]) - origin[column]
-                norm += offset * offset
+        elif words.itemsize == 2 and norm < SAFE_SQUARE:
+            unit = _higher(np.sqrt(norm), np.float32(FAINTEST)) / np.float32(ROUNDED_NORM)
+            steps = np.float32(1) / unit
+            for column in range(columns):
+                offset = np.float32(rows[row, column] - origin[column])
+                words[row, column] = np.int32(np.rint(offset * steps))
+        scratch.factors[row] = packed.factor * unit
         if norm < SAFE_SQUARE:
             scratch.norms[row] = norm
             scratch.slacks[row] = slack[0] + slack[1] * np.sqrt(norm) + slack[2] * norm
@@ -392,13 +398,20 @@ def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch
         centres, bias = packed.panels[panel], packed.bias[panel]
         scores, minima = scratch.scores[panel], scratch.minima[panel]
         for tile in range(0, count, TILE):
-            _score_tile(words, chosen[tile:], centres, bias, packed.factor, scores, minima)
+            _score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
 
 
 @helper
-def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
+def _set_limits(
+    distances: Array,
+    relative: float,
+    minima: Array,
+    lowest: Array,
+    norms: Array,
+    slacks: Array,
+    limits: Array,
+) -> None:
     """Find, for each row, the highest score that one of its nearest centres can have."""
-    minima, lowest, limits = scratch.minima, scratch.lowest, scratch.limits
     last, block = len(lowest) - 1, len(limits)
     lowest.fill(np.inf)
     for panel in range(len(minima)):
@@ -408,11 +421,11 @@ def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
                 lowest[rank, row] = _lower(lowest[rank, row], offered)
         for row in range(block):
             lowest[0, row] = _lower(lowest[0, row], minima[panel, row])
-    growth = 4 * np.float64(packed.slack[2])
+    growth = 4 * np.float64(relative)
     stretch = 1 / (1 - growth)
     limits.fill(-np.inf)
     for row in range(len(distances)):
-        norm, slack = np.float64(scratch.norms[row]), np.float64(scratch.slacks[row])
+        norm, slack = np.float64(norms[row]), np.float64(slacks[row])
         farthest = (lowest[last, row] + slack + norm * (1 + growth)) * stretch
         limits[row] = min(min(farthest, distances[row, last]) - norm + slack, _LARGEST)
 
@@ -420,7 +433,6 @@ def _set_limits(distances: Array, packed: Packed, scratch: Scratch) -> None:
 @helper
 def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
     """Measure the centres that pass the filter; keep the nearest, lowest number first."""
-    _set_limits(distances, packed, scratch)
     words, scores, limits, chosen = scratch.words, scratch.scores, scratch.limits, scratch.chosen
     centres, order = packed.centres, packed.order
     n_panels, block, width = scores.shape
@@ -507,6 +519,15 @@ def assign(
             if count:
                 stop = min((group + 1) * span, len(packed.panels))
                 _score(group * span, stop, count, packed, scratch)
+        _set_limits(
+            gaps,
+            packed.slack[2],
+            scratch.minima,
+            scratch.lowest,
+            scratch.norms,
+            scratch.slacks,
+            scratch.limits,
+        )
         _decide(block, packed, scratch, own, gaps)
         if remembers:
             _leave_out_own(own, packed, scratch)

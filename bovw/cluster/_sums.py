@@ -44,20 +44,18 @@ def transfer(
     changed: Array,
     before: Array,
     after: Array,
-    first: int,
-    stop: int,
     sums: Array,
     members: Array,
 ) -> None:
-    """Move the ``changed`` rows between the sums of clusters ``first`` up to ``stop``.
+    """Move the ``changed`` rows between the sums of their clusters, where -1 is none.
 
     ``sums`` is (clusters, 2, columns + 1): the last column is the weight, and the two middle
     entries add up to the sum. ``members`` counts the rows that have any weight.
     """
     point = np.ones(sums.shape[2])
     for row in changed:
-        leaves, joins = first <= before[row] < stop, first <= after[row] < stop
-        if weights[row] and (leaves or joins):
+        leaves, joins = before[row] >= 0, after[row] >= 0
+        if weights[row]:
             _load(rows, row, is_bits, point)
             for sign in range(-1 if leaves else 1, 2 if joins else 0, 2):
                 cluster = before[row] if sign < 0 else after[row]

@@ -14,7 +14,7 @@ from bovw.schema import Array
 _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28
 _ROWS_WORTH_ORDERING = 32  # a centre; with fewer, grouping costs more than it saves
-_PARALLEL_SUM = 1 << 19  # elements from which summing is worth a second thread
+_PART_CELLS, _PART_ROWS = 1 << 19, 32  # a thread's share of a sum: at least, and for each cluster
 
 
 class Tally:
@@ -35,8 +35,7 @@ class Tally:
         """The tally of all the parts' rows, as exact as if it had been kept in one place."""
         tally = cls(len(parts[0].members), parts[0]._sums.shape[2] - 1)
         for part in parts:
-            _sums.absorb(tally._sums, part._sums)
-            tally.members += part.members
+            tally._absorb(part)
         return tally
 
     @property
@@ -52,18 +51,26 @@ class Tally:
     def transfer(self, points: Points, before: Array, after: Array) -> int:
         """Follow a change of labels, where -1 is no cluster, and count the rows that moved."""
         changed = np.flatnonzero(before != after)
-        n_jobs = points.n_jobs if len(changed) * points.n_coordinates > _PARALLEL_SUM else 1
+        # The parts do not depend on the number of threads, so each sum keeps its order.
+        size = max(_PART_CELLS // (points.n_coordinates + 16), _PART_ROWS * len(self.members))
 
-        # Threads share out the clusters, not the rows, so each sum keeps its order.
-        def add(clusters: slice) -> None:
+        def tally_of(part: slice) -> Tally:
+            tally = Tally(len(self.members), points.n_coordinates) if part.start else self
             _sums.transfer(
-                *(points.rows, points.is_bits, points.weights, changed, before, after),
-                *(clusters.start, clusters.stop, self._sums, self.members),
+                *(points.rows, points.is_bits, points.weights, changed[part], before, after),
+                *(tally._sums, tally.members),
             )
+            return tally
 
-        share = -(-len(self.members) // parallel.worker_count(n_jobs))
-        parallel.map_all(add, parallel.spans(len(self.members), share), n_jobs)
+        parts = parallel.spans(len(changed), size)
+        for tally in parallel.imap(tally_of, parts, points.n_jobs if len(parts) > 1 else 1):
+            if tally is not self:
+                self._absorb(tally)
         return len(changed)
+
+    def _absorb(self, other: "Tally") -> None:
+        _sums.absorb(self._sums, other._sums)
+        self.members += other.members
 
 
 class Assignment:
@@ -93,7 +100,8 @@ class Assignment:
         self.labels = np.zeros(len(rows), np.int32)
         self.distances = np.empty(len(rows))
         self._search(np.ones(len(centres), bool))
-        self.tally = Tally.of(points, self.members(), len(centres))
+        self._tallied = self.members()
+        self.tally = Tally.of(points, self._tallied, len(centres))
 
     @property
     def centres(self) -> Array:
@@ -130,9 +138,9 @@ class Assignment:
             drift = np.nextafter((self._drift + longest).astype(np.float32), np.float32(np.inf))
         self._drift = np.where(longest > 0, drift, self._drift)
         self._codebook = self._codebook.moved_to(centres)
-        before = self.members()
         self._search(moved)
-        return self.tally.transfer(self.points, before, self.members())
+        before, self._tallied = self._tallied, self.members()
+        return self.tally.transfer(self.points, before, self._tallied)
 
     def _search(self, moved: Array) -> None:
         codebook, rows, n_jobs = self._codebook, self._rows, self.points.n_jobs

@@ -19,6 +19,7 @@ _ROW_COST = 1 << 11  # what a row costs, in the same unit, besides its products
 _PAIR_COST = 8  # and a pair of row and centre
 _UNIT_ROUNDOFF = 2.0**-24
 _ORIGIN_SAMPLE = 32
+_SHORT_COLUMNS, _SHORT_CENTRES = (32, 1 << 14), 16
 
 
 def byte_element() -> str:
@@ -41,6 +42,7 @@ class Codebook:
         self.order = np.arange(len(self.centres), dtype=np.int32)
         self._origin: Array | None = None
         self._packed: dict[str, _search.Packed] = {}
+        self._elements: dict[str, str] = {}
 
     def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
         """The numbers of each row's ``count`` nearest centres, and their distances.
@@ -111,14 +113,15 @@ class Codebook:
         return parallel.spans(len(rows), block * max(1, -(-len(rows) // (block * max(wanted, 1)))))
 
     def scratch_for(self, rows: Array, count: int) -> _search.Scratch:
-        block, element = self.block_length(rows), np.dtype(_element_for(rows))
         n_panels, n_words, width = self.packed_for(rows).panels.shape
+        block, element = self.block_length(rows), np.dtype(self._elements[_element_for(rows)])
         return _search.Scratch(
             words=np.zeros((block, n_words * 4 // element.itemsize), element),
             scores=_aligned((n_panels, block, width), np.float32),
             minima=np.full((n_panels, block), np.inf, np.float32),
             lowest=np.empty((count, block), np.float32),
             norms=np.zeros(block, np.float32),
+            factors=np.zeros(block, np.float32),
             slacks=np.zeros(block, np.float32),
             limits=np.empty(block, np.float32),
             flags=np.empty(block // _search.STRIDE, np.int64),
@@ -145,10 +148,13 @@ class Codebook:
             # A median, so that one far centre does not cost all the others their precision.
             sample = np.sort(centres[:: -(-len(centres) // _ORIGIN_SAMPLE)], axis=0)
             self._origin = sample[len(sample) // 2].clip(-1e38, 1e38).astype(np.float32)
+        self._elements[element] = element
         if self.metric == "hamming":
             rounded, bias, factor, slack = centres, np.zeros(len(centres)), 1.0, (0.0, 0.0, 0.0)
         else:
             rounded, bias, factor, slack = _round(centres, self._origin, element)
+            if element == "float32":
+                self._elements[element] = rounded.dtype.name
 
         n_panels, words = -(-len(centres) // width), rounded.view(np.uint32)
         slots = np.empty(len(centres), np.uint32)
@@ -193,6 +199,17 @@ def _round(
     if not (squares.max() < _search.SAFE_SQUARE and relative < 0.1):
         return _padded(np.zeros_like(centres), element), np.zeros(len(centres)), 0.0, (np.inf, 0, 0)
     bias = squares * (1 - relative)
+    if element == "float32" and _suits_shorts(offsets.shape, squares):
+        longest, rounding = np.sqrt(squares.max()), 0.51 * np.sqrt(centres.shape[1])
+        unit = longest / _search.ROUNDED_NORM
+        rounded = np.rint(np.multiply(offsets, 1 / unit, out=offsets), out=offsets)
+        error = 4.1 * rounding * unit  # of a product, for a row of length 1: from both roundings
+        return (
+            _padded(rounded, np.int16),
+            bias,
+            -2 * unit,
+            (error * _search.FAINTEST, error, relative),
+        )
     if element == "float32":
         return offsets.astype(np.float32), bias, -2.0, (underflow, 0.0, relative)
 
@@ -207,6 +224,12 @@ def _round(
     shift = 2 * unit * np.einsum("ij,j->i", rounded, origin.astype(np.float64))
     absolute = underflow + 8 * _UNIT_ROUNDOFF * np.abs(shift).max()
     return _padded(rounded, stored), bias + shift, -2 * unit, (absolute, 2.001 * rounding, relative)
+
+
+def _suits_shorts(shape: tuple[int, ...], squares: Array) -> bool:
+    """16 bits multiply twice as fast as floats, but only centres of one size can share a unit."""
+    is_large = _SHORT_COLUMNS[0] <= shape[1] <= _SHORT_COLUMNS[1] and shape[0] > _SHORT_CENTRES
+    return is_large and 1e-12 < squares.max() <= 16 * np.median(squares)
 
 
 def _element_for(rows: Array) -> str:

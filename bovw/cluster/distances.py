@@ -175,6 +175,8 @@ class Ruler:
             near, far = rows - origin, others - origin
             norms, other_norms = (np.einsum("ij,ij->i", each, each) for each in (near, far))
             _pairs.from_products(rows, others, norms, other_norms, block := near @ far.T)
+        elif is_squared:
+            _pairs.add_squares(rows, others.T.copy(), block := np.zeros((len(rows), len(others))))
         else:
             block, kind = np.zeros((len(rows), len(others))), _pairs.KINDS[self.metric]
             _pairs.measure(rows, others.T.copy(), kind, float(self.p), block)

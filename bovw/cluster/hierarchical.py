@@ -24,8 +24,8 @@ from bovw.schema import Array
 _MOST_BISECTED = 64
 _WIDEST = 256
 _FEW_ROWS = 32
-_QUICK_ITERATIONS = 6
-_ROWS_PER_CHILD = 128  # enough to place a centre that will be split again
+_UPPER_ITERATIONS, _LAST_ITERATIONS = 8, 5
+_ROWS_PER_CHILD, _UPPER_ROWS = 256, 1 << 15  # of the sample that a quick split learns from
 
 
 @estimator
@@ -38,7 +38,7 @@ class HierarchicalKMeans(CentreClusterer):
             is halved each time. ``auto`` is 2 for up to 64 clusters, and else as few levels as
             stay within 256.
         clusterer: The flat method that splits; any that takes a number of clusters. By default
-            ``KMeans``: thorough when it halves, and otherwise quick.
+            ``KMeans``: thorough when it halves, and otherwise quick, on up to 256 rows a part.
         metric: ``euclidean``; ``cosine``; or ``hamming`` for bits packed in bytes.
         random_state: The seed. One seed gives one result for any ``n_jobs``.
         n_jobs: Threads to use; all cores by default.
@@ -128,9 +128,11 @@ class HierarchicalKMeans(CentreClusterer):
             method.set_params(metric="hamming")
         if self.clusterer is not None or self._halves:
             return method
-        method.set_params(init="random", n_init=1, max_iter=_QUICK_ITERATIONS, refine=False)
+        method.set_params(init="random", n_init=1, refine=False)
         if not is_last:
-            return method.set_params(sample_size=n_parts * _ROWS_PER_CHILD)
+            size = min(n_parts * _ROWS_PER_CHILD, _UPPER_ROWS)
+            return method.set_params(max_iter=_UPPER_ITERATIONS, sample_size=size)
+        method.set_params(max_iter=_LAST_ITERATIONS, sample_size=n_parts * _ROWS_PER_CHILD)
         # With few rows to a centre, each row holds on to its own, and only online updates help.
         is_crowded = len(points) < _FEW_ROWS * self.n_clusters
         if is_crowded and self.metric == "euclidean":

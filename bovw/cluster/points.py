@@ -19,7 +19,7 @@ from bovw.schema import Array
 MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
 MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
 
-_CHECKED_CELLS = 1 << 18
+_CHECKED_CELLS = 1 << 20
 
 
 def _has_a_mean(metric: str) -> str:
@@ -123,7 +123,7 @@ def checked_points(
     if rows.dtype != kind or not rows.flags.c_contiguous:
         rows = mapped.converted(rows, lambda block: block.astype(kind))
     if kind != np.uint8:
-        check_finite(rows)
+        check_finite(rows, owner.n_jobs)
     weights = checked_weights(sample_weight, len(rows))
     if metric == "cosine":
         precise = np.result_type(kind, np.float32)
@@ -138,10 +138,14 @@ def densified(rows: Any) -> Array:
     return rows.toarray()
 
 
-def check_finite(rows: Array) -> None:
-    for part in parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1])):
-        block = rows[part]
-        if not max(float(block.max()), -float(block.min())) <= MAX_MAGNITUDE:
+def check_finite(rows: Array, n_jobs: int | None = 1) -> None:
+    def is_bounded(part: slice) -> bool:
+        return max(float(rows[part].max()), -float(rows[part].min())) <= MAX_MAGNITUDE
+
+    parts = parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1]))
+    for part, is_sound in zip(parts, parallel.map_all(is_bounded, parts, n_jobs), strict=True):
+        if not is_sound:
+            block = rows[part]
             is_usable = (np.abs(block, dtype=np.float64) <= MAX_MAGNITUDE).all(axis=1)
             row = part.start + int(is_usable.argmin())
             is_finite = np.isfinite(rows[row]).all()

@@ -1,18 +1,18 @@
 """Improved Fisher vectors."""
 
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from bovw.cluster import GaussianMixture
 from bovw.cluster.gaussians import Gaussians
 from bovw.cluster.points import unit
 from bovw.encode.base import Encoder, WordCount
 from bovw.errors import require
-from bovw.estimator import estimator, learned
+from bovw.estimator import estimator, keyword, learned
 from bovw.schema import Array, Positive
 
-_NEGLIGIBLE = 1e-4
 # A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
 _MIXTURE: dict[str, Any] = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}
 
@@ -25,6 +25,7 @@ class Fisher(Encoder):
 
     Args:
         power: Raise each entry to this power, keeping its sign, before each cell is normalised.
+        min_share: Pass over a Gaussian whose share of a descriptor is under this of the largest.
 
     Attributes:
         mixture_: The fitted :class:`bovw.cluster.GaussianMixture`, whose means are the words.
@@ -32,6 +33,7 @@ class Fisher(Encoder):
 
     n_words: WordCount = 64
     power: Positive = 0.5
+    min_share: Annotated[float, Field(gt=0, le=1)] = keyword(1e-4)
 
     mixture_: GaussianMixture = learned()
 
@@ -70,5 +72,5 @@ class Fisher(Encoder):
     def _gaussians(self) -> Gaussians:
         parameters = self.mixture_.weights_, self.mixture_.means_, self.mixture_.covariances_
         return self._derived(
-            "gaussians", self.words_, lambda: Gaussians(*parameters, np.float32, _NEGLIGIBLE)
+            "gaussians", self.words_, lambda: Gaussians(*parameters, np.float32, self.min_share)
         )

@@ -93,9 +93,9 @@ def _estimate(source: Array, target: Array, tolerance: float | None) -> Array | 
 @allocating_kernel
 def _loosely_agreeing(source: Array, target: Array) -> Array:
     """The pairs that suit the best of the shifts, turns and scales that single pairs imply."""
-    turns = target[:, 3] - source[:, 3]
-    scales = np.empty(len(source))
+    turns, scales = np.empty(len(source)), np.empty(len(source))
     for pair in range(len(source)):
+        turns[pair] = target[pair, 3] - source[pair, 3]
         scales[pair] = np.log(max(target[pair, 2], 1e-9) / max(source[pair, 2], 1e-9))
     best, trial, most = np.empty(len(source), np.int64), np.empty(len(source), np.int64), 0
     for guess in range(min(len(source), _MOST_GUESSES)):

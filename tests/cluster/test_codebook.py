@@ -58,6 +58,17 @@ def test_floats_find_the_exact_nearest(shape, seed, dtype, scale, offset):
     check(points[:n_rows], points[n_rows:], count)
 
 
+@given(seeds, st.sampled_from([32, 77, 2048]), st.sampled_from([1e-25, 1e-3, 1, 1e4, 1e30]))
+def test_floats_rounded_to_16_bits_find_the_exact_nearest(seed, columns, reach):
+    rng = np.random.default_rng(seed)
+    centres = np.repeat(rng.normal(size=(10, columns)), 6, axis=0)
+    centres += 1e-4 * rng.normal(size=centres.shape)  # closer than the rounding can tell apart
+    rows = np.median(centres, axis=0) + reach * rng.normal(size=(40, columns))
+    rows[:8, 1:] = np.median(centres, axis=0)[1:]  # all of a row's length in one column
+    assert Codebook(centres).scratch_for(rows, 1).words.dtype == np.int16
+    check(np.vstack([rows, centres + 1e-5]), centres, 3)
+
+
 @given(shapes, seeds)
 def test_bits_find_the_exact_nearest(shape, seed):
     n_rows, n_centres, columns, count = shape
