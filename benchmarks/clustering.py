@@ -88,10 +88,8 @@ Fit = Callable[[Array], Any]
 
 def _race(work: str, peer: str, rows: Array, ours: Fit, theirs: Fit) -> Row:
     floats = rows.astype(np.float32) if rows.dtype == np.uint8 else rows
-    (mine, my_error), (other, other_error) = (
-        isolated(_timed, ours, rows),
-        isolated(_timed, theirs, floats),
-    )
+    (mine, my_error) = isolated(_timed, ours, rows)
+    (other, other_error) = isolated(_timed, theirs, floats)
     return {
         "": work,
         "bovw, s": f"{mine:.2f}",

@@ -17,10 +17,8 @@ class Synthetic:
     """An extractor that reads its image as a number, and draws noisy real descriptors by it."""
 
     def __init__(self, pool: Array) -> None:
-        self.pool, self.noise = (
-            pool,
-            np.random.default_rng(0).integers(0, 24, (9973, 128), np.uint8),
-        )
+        self.pool = pool
+        self.noise = np.random.default_rng(0).integers(0, 24, (9973, 128), np.uint8)
 
     def extract(self, image: Array) -> bovw.Features:
         rng = np.random.default_rng(image.ravel().tolist())
@@ -57,7 +55,7 @@ def _measure(data: Path) -> dict[str, str]:
             "Words": f"{index.n_words_:,}",
             "Bytes a feature": f"{path.stat().st_size / index.n_features_:.1f}",
             "Opening, ms": f"{1000 * opening:.0f}",
-            "Read in opening, of the file": f"{held / 1e6:.0f} of {path.stat().st_size / 1e6:.0f} MB",
+            "Read in opening": f"{held / 1e6:.0f} of {path.stat().st_size / 1e6:.0f} MB",
             "A query, ms": f"{20 * searching:.1f}",
             "Extracting it at 320 × 240, ms": f"{20 * extracting:.1f}",
         }

@@ -60,8 +60,8 @@ def _quality(features: list[bovw.Features]) -> list[Row]:
             {
                 "Seed": str(seed),
                 "N-S score": score,
-                'Absent objects that get "no match"': f"{np.mean([not r.matched for r in absent]):.1%}",
-                "Left-out views with a verified, right first hit": f"{np.mean(found):.1%}",
+                "Absent objects: no match": f"{np.mean([not r.matched for r in absent]):.1%}",
+                "Left-out views: a verified, right first hit": f"{np.mean(found):.1%}",
             }
         )
     return rows

@@ -43,26 +43,28 @@ def merit(cases: list[Case], trees: list[tree.Tree], level: float) -> float:
     return covering + 3 * rand - 0.15 * variation
 
 
-def recipe_at(steps: Array) -> Array:
-    start = np.array(list(tree.RECIPE.values()))
-    recipe = start * np.exp(steps)
-    recipe[:N_EXPONENTS] = start[:N_EXPONENTS] + 0.1 * steps[:N_EXPONENTS]
-    return recipe
+def formula_at(steps: Array) -> Array:
+    start = np.array(list(tree.FORMULA.values()))
+    formula = start * np.exp(steps)
+    formula[:N_EXPONENTS] = start[:N_EXPONENTS] + 0.1 * steps[:N_EXPONENTS]
+    return formula
 
 
 def main(data: Path) -> None:
     cases = [Case(photo, truths) for photo, truths in bsds.load(data, "train")]
 
     def loss(steps: Array) -> float:
-        trees = parallel.map_all(lambda c: tree.greedy_tree(c.graph, recipe_at(steps)), cases, None)
+        trees = parallel.map_all(
+            lambda c: tree.greedy_tree(c.graph, formula_at(steps)), cases, None
+        )
         level = np.median([grown.heights[-10] for grown in trees])
         return _STEP_PRICE * (steps**2).sum() - merit(cases, trees, level)
 
     options = {"seed": 1, "popsize": 16, "verbose": -9}
-    search = cma.CMAEvolutionStrategy(np.zeros(len(tree.RECIPE)), 0.4, options)
+    search = cma.CMAEvolutionStrategy(np.zeros(len(tree.FORMULA)), 0.4, options)
     search.optimize(loss, iterations=_GENERATIONS)
-    tree.RECIPE.update(zip(tree.RECIPE, recipe_at(search.mean).round(3).tolist(), strict=True))
-    print("RECIPE =", tree.RECIPE)
+    tree.FORMULA.update(zip(tree.FORMULA, formula_at(search.mean).round(3).tolist(), strict=True))
+    print("FORMULA =", tree.FORMULA)
     trees = [tree.grow_tree(case.graph, np.random.default_rng(0)) for case in cases]
     print(f"USUAL_LEVEL = {max(np.arange(1, 5, 0.05), key=lambda at: merit(cases, trees, at)):.2f}")
 

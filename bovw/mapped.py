@@ -40,7 +40,8 @@ def converted(array: Array, convert: Callable[[Array], Array]) -> Array:
     """``convert`` of the rows, a block at a time. What was mapped stays out of memory."""
     if _whole_map(array) is not None:
         return spooled(map(convert, blocks_of(array)))
-    result, done = np.empty(array.shape, convert(array[:1]).dtype), 0
+    first, done = convert(array[:1]), 0
+    result = np.empty((len(array), *first.shape[1:]), first.dtype)
     for block in blocks_of(array):
         result[done : done + len(block)] = convert(block)
         done += len(block)

@@ -42,6 +42,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self.was_interrupted = path, False
         self._file: BinaryIO | None = None
+        self.began = time.time() - 2  # some file systems round their times down
         self._places: dict[bytes, int] = {}
         self._resources, self._has_room = ExitStack(), True
 
@@ -125,6 +126,29 @@ class Journal:
             raise ResourceError(f"{problem}; mend that and run again") from error
 
 
+class Saved:
+    """The results of one recipe for numbered items. With no journal or recipe, it keeps nothing."""
+
+    def __init__(
+        self, recipe: Callable[[], object] | None, identify: Callable[[int], object]
+    ) -> None:
+        self._journal, self._identify = journal() if recipe else None, identify
+        self._recipe = digest(recipe()) if recipe and self._journal else b""
+
+    def __contains__(self, number: int) -> bool:
+        return self._journal is not None and self._key(number) in self._journal
+
+    def __getitem__(self, number: int) -> Any:
+        return self._journal and self._journal[self._key(number)]
+
+    def __setitem__(self, number: int, result: object) -> None:
+        if self._journal:
+            self._journal[self._key(number)] = result
+
+    def _key(self, number: int) -> bytes:
+        return digest((self._recipe, self._identify(number)))
+
+
 class _Reader(pickle.Unpickler):
     """Reads arrays and our own dataclasses, and so calls nothing else."""
 
@@ -132,7 +156,10 @@ class _Reader(pickle.Unpickler):
         if (module, name) in _ARRAY_PARTS:
             return super().find_class(module, name)
         found = super().find_class(module, name) if module.startswith("bovw.") else None
-        require(dataclasses.is_dataclass(found), "the saved progress is damaged; run again")
+        require(
+            dataclasses.is_dataclass(found),
+            "the saved progress is damaged; delete .bovw-*.progress",
+        )
         return found
 
 
@@ -142,12 +169,14 @@ def saving_progress(output: Path, *, is_folder: bool) -> Iterator[Journal]:
     place = Path(os.path.realpath(output))
     name = hashlib.sha256(os.fsencode("" if is_folder else place.name)).hexdigest()[:12]
     journal = Journal((place if is_folder else place.parent) / f".bovw-{name}.progress")
-    token, keep, start = _current.set(journal), False, time.monotonic()
+    token, keep = _current.set(journal), False
     try:
         yield journal
     except BaseException as error:
         is_mistake = isinstance(error, BovwError) and not isinstance(error, ResourceError)
-        keep = not is_mistake or journal.was_interrupted or time.monotonic() - start > _LONG_SECONDS
+        keep = (
+            not is_mistake or journal.was_interrupted or time.time() - journal.began > _LONG_SECONDS
+        )
         raise
     finally:
         _current.reset(token)
@@ -165,6 +194,12 @@ def _paused() -> Iterator[None]:
 
 def journal() -> Journal | None:
     return _current.get()
+
+
+def claim() -> None:
+    """Wait until no other run has this run's output."""
+    if saved := journal():
+        saved.claim()
 
 
 def once(

@@ -50,10 +50,10 @@ def load(path: PathLike, n_jobs: int | None = None) -> Any:
     require(version <= FORMAT_VERSION, f"{path} has the newer format {version}; upgrade bovw")
     with _opened(Path(path)) as (header, arrays):
         tree = header["model"]
-        is_intact = (
-            header["checksum"] == _checksum(tree, arrays) and version == header["format"] > 0
+        require(
+            version > 0 and header["checksum"] == _checksum(tree, arrays),
+            "its checksum does not match",
         )
-        require(is_intact, "its checksum does not match")
         folder = tree.pop(_FOLDER, None)
         model = _rebuild(tree, arrays, n_jobs)
         require(isinstance(model, Estimator), "it holds no estimator")
@@ -154,7 +154,7 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
 
 
 def _awaits_fitting(part: Any) -> bool:
-    learns = isinstance(part, Estimator) and not all(f.init for f in dataclasses.fields(part))  # type: ignore[arg-type]
+    learns = isinstance(part, Estimator) and not all(f.init for f in dataclasses.fields(part))
     return learns and not is_fitted(part)
 
 

@@ -12,6 +12,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from bovw import resume
 from bovw.classify import svm
 from bovw.classify.compact import CompactVectors, Vectors, some_rows
 from bovw.classify.explanation import Explanation, explain
@@ -129,9 +130,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
             if isinstance(classifier, SVM):
                 classifier.fit(usable, labels[is_usable], vectorizer.block_lengths)
             else:  # it may keep the rows, which are about to be swapped back
-                classifier.fit(
-                    np.array(usable, copy=not is_usable.all() or None), labels[is_usable]
-                )
+                classifier.fit(np.array(usable), labels[is_usable])
         self.classifier_ = classifier
         self.vectorizer_, self.fingerprints_ = vectorizer, np.empty(0, np.uint64)
         return self
@@ -171,14 +170,20 @@ class ImageClassifier(ClassifierMixin, Estimator):
     def apply(self, method: str, X: Any) -> tuple[Array, Array]:
         """A method of the classifier for each image, and whether the image has no features."""
         check_is_fitted(self, "classifier_")
-        stream = self.vectorizer_.stream(X)
+        images = ImageSet.of(X)
+        # Answers are saved for a rerun, and not the vectors, which are thousands of times larger.
+        saved = resume.Saved(lambda: (self, method), images.identity_of)
+        answers = {position: saved[position] for position in images.kept if position in saved}
+        pending = images.only(set(images.kept) - answers.keys())
+        stream = self.vectorizer_.stream(pending.unsaved())
         batch_size = max(1, _BATCH_CELLS // self.vectorizer_.n_dimensions)
-        answers, is_blank = [], []
-        while batch := [vector for _, vector in islice(stream, batch_size)]:
-            vectors = np.stack(batch)
-            answers.append(getattr(self.classifier_, method)(vectors))
-            is_blank.append(~vectors.any(axis=1))
-        return np.concatenate(answers), np.concatenate(is_blank)
+        while batch := dict(islice(stream, batch_size)):
+            vectors = np.stack(list(batch.values()))
+            found = getattr(self.classifier_, method)(vectors)
+            for position, answer, vector in zip(batch, found, vectors, strict=True):
+                answers[position] = saved[position] = answer, not vector.any()
+        rows, is_blank = zip(*(answers[position] for position in images.kept), strict=True)
+        return np.array(rows), np.array(is_blank)
 
     def check_settings(self) -> None:
         """Check the classifier too: now, not after the images have been encoded."""
@@ -186,10 +191,8 @@ class ImageClassifier(ClassifierMixin, Estimator):
         if isinstance(self.classifier, SVM):
             self.classifier.check_settings()
             encoders = as_tuple(getattr(self.vectorizer, "encoder", None) or ())
-            kernel, is_counts = (
-                self.classifier.kernel,
-                all(isinstance(e, Histogram) for e in encoders),
-            )
+            kernel = self.classifier.kernel
+            is_counts = all(isinstance(e, Histogram) for e in encoders)
             require(
                 is_counts or kernel == "linear",
                 f"the {kernel} kernel is for histograms; use 'linear'",

@@ -25,10 +25,8 @@ def telling_words(
     model: ImageClassifier, images: ImageSet, labels: Array, n_words: int, n_patches: int, side: int
 ) -> dict[str, list[TellingWord]]:
     """Each class's most telling words, judged on some of its own images."""
-    kept, vocabulary = (
-        np.array(images.kept, int),
-        sum(e.n_words for e in model.vectorizer_.encoders_),
-    )
+    kept = np.array(images.kept, int)
+    vocabulary = sum(e.n_words for e in model.vectorizer_.encoders_)
     share = int(np.clip(_IMAGES_IN_ALL // len(model.classes_), *_IMAGES_A_CLASS))
     members = [kept[labels[kept] == str(name)] for name in model.classes_]
     target_of = {

@@ -59,7 +59,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         complain(str(error))
         status = 1
     except MemoryError:
-        complain("out of memory; use fewer words, a smaller pyramid or fewer images")
+        complain("out of memory; use fewer images, rows or words, or a smaller pyramid")
         status = 1
     if status == _INTERRUPTED:
         print("Stopped. The same command takes up any work that it had saved.", file=sys.stderr)

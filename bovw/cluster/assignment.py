@@ -127,10 +127,8 @@ class Assignment:
     def move_to(self, centres: Array) -> int:
         """Assign the rows to new centres, and count those whose label changes."""
         shifts = self.points.coordinates(centres) - self.points.coordinates(self.centres)
-        moved, steps = (
-            np.asarray(shifts.any(axis=1)),
-            np.sqrt(np.einsum("ij,ij->i", shifts, shifts)),
-        )
+        moved = np.asarray(shifts.any(axis=1))
+        steps = np.sqrt(np.einsum("ij,ij->i", shifts, shifts))
         if not moved.any():
             return 0
         longest = np.maximum.reduceat(steps[self._codebook.order], self._group_starts)
@@ -149,10 +147,8 @@ class Assignment:
 
         def search(part: slice) -> None:
             bounds = self._bounds[part.start // self._block : -(-part.stop // self._block)]
-            memory, scratch = (
-                _search.Memory(moved, bounds, self._drift, self._span),
-                codebook.scratch_for(rows, 1),
-            )
+            memory = _search.Memory(moved, bounds, self._drift, self._span)
+            scratch = codebook.scratch_for(rows, 1)
             _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, codebook.tasks_for(rows, n_jobs), n_jobs)

@@ -92,6 +92,19 @@ def check_count(n_rows: int, n_clusters: int) -> None:
     require(n_rows >= n_clusters, f"{problem}; ask for fewer")
 
 
+def metric_of(method: Any) -> Any:
+    return getattr(method, "metric", "euclidean")
+
+
+def by_size(labels: Array) -> tuple[Array, Array]:
+    """Labels that count from the largest cluster, with -1 kept; and what each was before."""
+    sizes = np.bincount(labels + 1)[1:]
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    numbers = np.full(len(sizes) + 1, -1)
+    numbers[order] = np.arange(len(order))
+    return numbers[labels], order
+
+
 def set_count(method: Any, count: int) -> Any:
     """Ask a clusterer for ``count`` clusters, whichever of the two usual names it has for that."""
     takes = method.get_params(deep=False)
@@ -110,7 +123,7 @@ def find_centres(
     if metric == "hamming":
         require("metric" in method.get_params(), f"{name} cannot cluster bits; use KMeans")
         method.set_params(metric=metric)
-    elif (own := getattr(method, "metric", None)) in ("cosine", "hamming", "precomputed"):
+    elif (own := metric_of(method)) in ("cosine", "hamming", "precomputed"):
         raise BovwError(f"these centres are used by Euclidean distance, so {own} cannot find them")
     if weights is not None:
         require(has_fit_parameter(method, "sample_weight"), f"{name} takes no sample_weight")

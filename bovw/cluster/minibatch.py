@@ -56,10 +56,8 @@ class MiniBatchKMeans(CentreClusterer):
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X`` in shuffled batches, then label them all."""
         self.check_settings()
-        points, rng = (
-            checked_points(self, X, sample_weight, self.metric, reset=True),
-            generator(self.random_state),
-        )
+        points = checked_points(self, X, sample_weight, self.metric, reset=True)
+        rng = generator(self.random_state)
         errors: list[float] = []
         with progress.stage(f"Clustering {len(points):,} rows") as advance:
             self._begin(points, rng)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bovw import parallel
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.distances import Ruler, as_table
 from bovw.cluster.points import Distance, group_sums
@@ -13,6 +14,8 @@ from bovw.errors import require
 from bovw.schema import Array
 
 SAMPLED_ROWS = 4000
+
+_BLOCK_CELLS = 1 << 22
 
 
 class Scores(NamedTuple):
@@ -54,52 +57,51 @@ class Judge:
     """Scores any number of clusterings of the same rows, measuring the distances once."""
 
     def __init__(self, ruler: Ruler, table: Array) -> None:
-        self._is_euclidean, self._rows = ruler.metric == "euclidean", ruler.prepare(table)
+        self._table, self._ruler = table, ruler
         self._sample = np.sort(np.random.default_rng(0).permutation(len(table))[:SAMPLED_ROWS])
-        self._distances = ruler.among(ruler.take(self._rows, self._sample))
+        self._distances = ruler.among(ruler.prepare(ruler.take(table, self._sample)))
 
     def score(self, labels: ArrayLike) -> Scores:
-        labels = np.asarray(labels)
-        require(
-            labels.shape == (len(self._rows),), f"give a label for each of {len(self._rows)} rows"
-        )
-        is_in = labels != -1
-        require(is_in[self._sample].any(), "every label is -1")
-        chosen = is_in[self._sample]
+        labels, n_rows = np.asarray(labels), len(self._table)
+        require(labels.shape == (n_rows,), f"give a label for each of {n_rows:,} rows")
+        chosen = labels[self._sample] != -1
+        require(chosen.any(), "every label is -1")
         distances = self._distances if chosen.all() else self._distances[np.ix_(chosen, chosen)]
         own = np.unique(labels[self._sample][chosen], return_inverse=True)[1]
         to_clusters = group_sums(distances, own, own.max() + 1)
-        silhouette = _silhouette(to_clusters, own)
-        if self._is_euclidean:
-            rows = self._rows if is_in.all() else self._rows[is_in]
-            cohesion, separation, ratio = _about_means(rows, labels[is_in])
-            return Scores(cohesion, separation, silhouette, ratio, len(own))
-        medoids = np.where(own == np.arange(len(to_clusters))[:, None], to_clusters, np.inf).argmin(
-            1
+        if self._ruler.metric == "euclidean":
+            cohesion, separation, ratio = self._about_means(labels)
+        else:
+            (cohesion, separation), ratio = _about_medoids(distances, to_clusters, own), None
+        return Scores(cohesion, separation, _silhouette(to_clusters, own), ratio, len(own))
+
+    def _about_means(self, labels: Array) -> tuple[float, float | None, float | None]:
+        members = np.flatnonzero(labels != -1)
+        own = np.unique(labels[members], return_inverse=True)[1]
+        sizes = np.bincount(own)
+        parts = parallel.spans(len(members), max(1, _BLOCK_CELLS // self._table.shape[1]))
+
+        def rows(part: slice) -> Array:
+            return self._ruler.prepare(self._table[members[part]])
+
+        means = (
+            sum(group_sums(rows(part), own[part], len(sizes)) for part in parts) / sizes[:, None]
         )
-        gaps = distances[np.ix_(medoids, medoids)][np.triu_indices(len(medoids), 1)]
-        cohesion = float(distances[medoids[own], np.arange(len(own))].mean())
-        return Scores(
-            cohesion, float(gaps.min()) if len(gaps) else None, silhouette, None, len(own)
-        )
+        within = sum(float(np.square(rows(part) - means[own[part]]).sum()) for part in parts)
+        if len(sizes) == 1:
+            return within / len(own), None, None
+        between = float(sizes @ np.square(means - np.average(means, 0, sizes)).sum(axis=1))
+        separation = float(np.sqrt(Codebook(means).nearest(means, 2)[1][:, 1].min()))
+        ratio = between / within * (len(own) - len(sizes)) / (len(sizes) - 1) if within else None
+        return within / len(own), separation, ratio
 
 
-def _about_means(rows: Array, labels: Array) -> tuple[float, float | None, float | None]:
-    own = np.unique(labels, return_inverse=True)[1]
-    sizes = np.bincount(own)
-    means = group_sums(rows, own, len(sizes)) / sizes[:, None]
-    within = float(np.square(rows - means[own]).sum())
-    if len(sizes) == 1:
-        return within / len(rows), None, None
-    between = sizes @ np.square(means - np.average(means, 0, sizes)).sum(axis=1)
-    ratio = (
-        float(between / (len(sizes) - 1) * (len(rows) - len(sizes)) / within) if within else None
-    )
-    return (
-        within / len(rows),
-        float(np.sqrt(Codebook(means).nearest(means, 2)[1][:, 1].min())),
-        ratio,
-    )
+def _about_medoids(distances: Array, to_clusters: Array, own: Array) -> tuple[float, float | None]:
+    is_member = own == np.arange(len(to_clusters))[:, None]
+    medoids = np.where(is_member, to_clusters, np.inf).argmin(axis=1)
+    gaps = distances[np.ix_(medoids, medoids)][np.triu_indices(len(medoids), 1)]
+    cohesion = float(distances[medoids[own], np.arange(len(own))].mean())
+    return cohesion, float(gaps.min()) if len(gaps) else None
 
 
 def _silhouette(to_clusters: Array, own: Array) -> float | None:

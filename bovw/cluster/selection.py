@@ -11,7 +11,7 @@ from sklearn.base import clone
 from bovw import parallel, progress, remote
 from bovw.cluster.agglomerative import AgglomerativeClustering
 from bovw.cluster.any_distance import DistanceClusterer
-from bovw.cluster.base import set_count
+from bovw.cluster.base import metric_of, set_count
 from bovw.cluster.distances import Ruler, as_table
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.mixture import GaussianMixture
@@ -22,6 +22,7 @@ from bovw.schema import Array
 
 _MOST_CLUSTERS, _EVERY_COUNT, _STEP = 256, 20, 1.1
 _SAMPLED_ROWS, _SAMPLED_CELLS, _PAIRED_ROWS = 20_000, 1 << 22, 2000
+_PERFECT = 1e300
 _EIGENVALUES, _NEGLIGIBLE_EIGENVALUE = 32, 1e-4
 
 Evidence = dict[str, float]  # the first entry decides, and higher is better
@@ -47,7 +48,7 @@ def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None
     method, table = KMeans(random_state=0) if method is None else method, as_table(X)
     require(len(table) > 2, f"{len(table)} rows are too few to choose a number of clusters from")
     require(max_clusters is None or max_clusters >= 2, "max_clusters must be at least 2")
-    is_square = getattr(method, "metric", None) != "precomputed" or len(table) == table.shape[1]
+    is_square = metric_of(method) != "precomputed" or len(table) == table.shape[1]
     require(is_square, f"precomputed distances must be square, not {table.shape}")
     require(isinstance(getattr(method, "init", ""), str), "with given centres, give their number")
     table = _sample(table, method)
@@ -93,7 +94,7 @@ def _sample(table: Array, method: Any) -> Array:
     size = min(_SAMPLED_ROWS, max(_PAIRED_ROWS, _SAMPLED_CELLS // table.shape[1]))
     size = _PAIRED_ROWS if isinstance(method, DistanceClusterer) else size
     chosen = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
-    return Ruler(getattr(method, "metric", "euclidean")).take(table, chosen)
+    return Ruler(metric_of(method)).take(table, chosen)
 
 
 def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidence]:
@@ -120,15 +121,16 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
             tree.cut(count) if tree else set_count(clone(method), count).fit_predict(table)
         )
         silhouette, ratio = scores.silhouette or 0.0, scores.calinski_harabasz
-        if getattr(method, "metric", "euclidean") != "euclidean":
+        if metric_of(method) != "euclidean":
             return {"Silhouette": silhouette}
         # Silhouette alone favours a few far groups; the ratio alone, too few in many columns.
         # Along one column the ratio grows with the count even where there are no clusters.
-        ratio = (np.inf if ratio is None and silhouette else ratio or 0.0) / (
-            count if table.shape[1] == 1 else 1
-        )
+        if ratio is None:  # the clusters have no spread at all
+            ratio = _PERFECT
+        if table.shape[1] == 1:
+            ratio /= count
         return {
-            "Calinski-Harabasz × silhouette²": min(ratio, 1e300) * silhouette * abs(silhouette),
+            "Calinski-Harabasz × silhouette²": ratio * silhouette * abs(silhouette),
             "Silhouette": silhouette,
             "Cohesion": scores.cohesion,
         }

@@ -73,10 +73,8 @@ class ShardedAssignment(Assignment):
         for number, part in enumerate(points.take(slice(*pair)) for pair in pairwise(edges)):
             place = mapped.place_of(part.rows)
             checksum = _checksum(part.rows) if place else 0
-            sent, worker = (
-                replace(part, rows=np.array(part.rows[:0])) if place else part,
-                workers[number % len(workers)],
-            )
+            sent = replace(part, rows=np.array(part.rows[:0])) if place else part
+            worker = workers[number % len(workers)]
             self._shards.append((remote.submit(_load, sent, place, checksum, near=worker), worker))
         self._fetched: list[Array] = []
         self._checksums: tuple[int, ...] = ()

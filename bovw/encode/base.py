@@ -85,9 +85,12 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.check_settings()
         corpus = self._corpus(X)
         if self.vocabulary is None:
-            self.__dict__.update(
-                resume.once(partial(self._recipe, corpus), partial(self._learn, corpus))
+            found, readable = resume.once(
+                partial(self._recipe, corpus), partial(self._learn, corpus)
             )
+            self.__dict__.update(found)
+            if untold := set(corpus.images.kept) - set(readable):  # an earlier run skipped them
+                list(corpus.only(untold).map(len, "Checking skipped files"))
         else:
             self._adopt(self.vocabulary.estimator)
         self._learn_weights(corpus)
@@ -153,9 +156,10 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _recipe(self, corpus: Corpus) -> object:
         return clone(self), corpus.recipe, corpus.images.identity()
 
-    def _learn(self, corpus: Corpus) -> dict[str, Any]:
+    def _learn(self, corpus: Corpus) -> tuple[dict[str, Any], list[int]]:
+        """What was learned, and from which images."""
         self._learn_words(self._sample(corpus))
-        return self._learned()
+        return self._learned(), corpus.images.kept
 
     def _learned(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key.endswith("_")}

@@ -18,7 +18,7 @@ Result = TypeVar("Result")
 
 REMEMBERED_BYTES = 1 << 28
 
-_SHARES_PER_IMAGE = 16  # the most that one image gives to make up for poorer ones
+_SHARES_PER_IMAGE = 4  # the most that one image gives to make up for poorer ones
 
 
 class Kind(NamedTuple):

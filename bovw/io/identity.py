@@ -26,3 +26,10 @@ def fingerprint(item: object) -> int:
             return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
     except OSError:  # reading it as an image will say why
         return 0
+
+
+def full_name(item: object) -> str:
+    """One name for a file however it was reached, short of following a link to the file itself."""
+    if not isinstance(item, str | os.PathLike):
+        return ""
+    return str(Path(item).parent.resolve() / Path(item).name)

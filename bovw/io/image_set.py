@@ -1,10 +1,8 @@
 """A list of images that work is mapped over, and what happens to those that cannot be read."""
 
-import hashlib
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +10,7 @@ import cv2
 import numpy as np
 
 from bovw import parallel, progress, remote, resume
-from bovw.errors import BovwError, ResourceError, UnreadableImageError, require
+from bovw.errors import BovwError, UnreadableImageError, require
 from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, stamp
 from bovw.schema import Array
@@ -42,6 +40,7 @@ class ImageSet:
         require(self.items or may_be_empty, "the list of images is empty")
         self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
         self.positions: Sequence[int] = range(len(self.items))
+        self._is_saved = True
         self._skipped: set[int] = set()
         self._fingerprints: list[int] = []
         self._stamps: list[int] = []
@@ -66,6 +65,12 @@ class ImageSet:
         """A view that works on some of the images, which keep their positions."""
         view = object.__new__(ImageSet)
         vars(view).update(vars(self), positions=sorted(set(positions)))
+        return view
+
+    def unsaved(self) -> "ImageSet":
+        """A view whose results are not saved for a rerun."""
+        view = self.only(self.positions)
+        view._is_saved = False
         return view
 
     def fingerprints(self) -> Array:
@@ -104,52 +109,52 @@ class ImageSet:
             except UnreadableImageError as error:
                 return error
             except BovwError as error:
-                kind = ResourceError if isinstance(error, ResourceError) else BovwError
-                raise kind(f"{self.name(position)}: {error}") from error
+                raise type(error)(f"{self.name(position)}: {error}") from error
 
-        positions, journal = self.kept, resume.journal() if recipe else None
-        saved: set[int] = set()
-        if journal is not None and recipe:
-            key = partial(self._key, resume.digest((description, recipe())))
-            saved = {i for i in positions if key(i) in journal and holds(journal[key(i)])}
-            description += f" ({len(saved):,} done earlier)" if saved else ""
-        pending = [position for position in positions if position not in saved]
+        positions = self.kept
+        saved = resume.Saved(
+            (lambda: (description, recipe())) if recipe and self._is_saved else None,
+            self.identity_of,
+        )
+        pending = [i for i in positions if i not in saved or not holds(saved[i])]
+        if n_done := len(positions) - len(pending):
+            description += f" ({n_done:,} done earlier)"
         if recipe and remote.client() and pending:
             results = self._on_cluster(attempt, pending, holds)
         else:  # a lone image stays on this thread, and may then use the workers itself
             results = parallel.imap(attempt, pending, n_jobs if len(pending) > 1 else 1)
 
-        stage = progress.stage(description, len(positions))
+        stage, is_pending = progress.stage(description, len(positions)), set(pending)
         with _libraries_held_to_one_thread(), stage as advance, closing(results):
             for position in positions:
-                is_saved = journal is not None and position in saved
-                result = journal[key(position)] if journal and is_saved else next(results)
+                result = next(results) if position in is_pending else saved[position]
                 advance()
-                if not isinstance(result, UnreadableImageError):
-                    if journal is not None and not is_saved and self.stamps()[position]:
-                        journal[key(position)] = result
-                    yield position, result
-                elif self._on_unreadable is None:
-                    raise result
-                else:
-                    self._skipped.add(position)
-                    self._on_unreadable(result)
-        require(
-            len(self._skipped) < len(self) or self._may_be_empty, "none of the images could be read"
-        )
+                if isinstance(result, UnreadableImageError):
+                    self._skip(position, result)
+                    continue
+                if position in is_pending:
+                    saved[position] = result
+                yield position, result
+        is_any_read = len(self._skipped) < len(self)
+        require(is_any_read or self._may_be_empty, "none of the images could be read")
 
     def identity(self) -> list[object]:
         """The files as they are now, for a recipe that depends on them all."""
-        return [(self.name(position), self.stamps()[position]) for position in self.positions]
+        return list(map(self.identity_of, self.positions))
 
     def __getstate__(self) -> dict[str, Any]:
         """As a worker needs it, which has another working folder."""
         items = [Path(i).absolute() if isinstance(i, str | os.PathLike) else i for i in self.items]
         return vars(self) | {"items": items, "_on_unreadable": None, "_stamps": []}
 
-    def _key(self, recipe: bytes, position: int) -> bytes:
-        file = ascii((self.name(position), self.stamps()[position]))
-        return hashlib.sha256(recipe + file.encode()).digest()[:16]
+    def identity_of(self, position: int) -> object:
+        return self.name(position), self.stamps()[position]
+
+    def _skip(self, position: int, error: UnreadableImageError) -> None:
+        if self._on_unreadable is None:
+            raise error
+        self._skipped.add(position)
+        self._on_unreadable(error)
 
     def _on_cluster(
         self, attempt: Callable[[int], Any], positions: list[int], holds: Callable[[Any], bool]

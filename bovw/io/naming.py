@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bovw.io.folders import list_images
+from bovw.io.identity import full_name
 
 
 def name_inputs(sources: Iterable[Path]) -> dict[Path, Path]:
@@ -14,7 +15,7 @@ def name_inputs(sources: Iterable[Path]) -> dict[Path, Path]:
     seen = set()
     for source in sources:
         for path in list_images(source):
-            if (place := _absolute(path)) not in seen:
+            if (place := full_name(path)) not in seen:
                 seen.add(place)
                 names[path] = path.relative_to(source) if source.is_dir() else Path(path.name)
     return names
@@ -29,9 +30,9 @@ def distinct_stems(names: dict[Path, Path]) -> dict[Path, Path]:
     for group in _collisions(stems):
         stems |= {path: names[path] for path in group}
     for group in _collisions(stems):
-        if len({_absolute(path).anchor for path in group}) == 1:
-            common = os.path.commonpath([_absolute(path).parent for path in group])
-            stems |= {path: _absolute(path).relative_to(common) for path in group}
+        if len({Path(full_name(path)).anchor for path in group}) == 1:
+            common = os.path.commonpath([Path(full_name(path)).parent for path in group])
+            stems |= {path: Path(full_name(path)).relative_to(common) for path in group}
     while groups := _collisions(stems):
         for group in groups:
             for number, path in enumerate(group[1:], 2):
@@ -44,8 +45,3 @@ def _collisions(stems: dict[Path, Path]) -> list[list[Path]]:
     for path, stem in stems.items():
         groups[str(stem).casefold()].append(path)
     return [group for group in groups.values() if len(group) > 1]
-
-
-def _absolute(path: Path) -> Path:
-    """Unlike ``resolve``, this leaves a link to a file under its own name."""
-    return path.parent.resolve() / path.name

@@ -4,7 +4,8 @@ import os
 import re
 import secrets
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -67,15 +68,15 @@ def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
-def clear_leftovers(output: Path) -> None:
-    """Remove what a killed run had half written of a file, or of anything in a folder."""
-    target, ending = output.resolve(), f"-{'[0-9a-f]' * 16}.part"
-    if target.is_dir():
-        leftovers = target.rglob(f".bovw-{'[0-9a-f]' * 8}{ending}")
-    else:
-        leftovers = target.parent.glob(f".bovw-{_tag(target)}{ending}")
-    for leftover in leftovers:
-        leftover.unlink(missing_ok=True)
+def clear_leftovers(outputs: Iterable[Path]) -> None:
+    """Remove what a killed run had half written of some files."""
+    tags = defaultdict(set)
+    for target in map(Path.resolve, outputs):
+        tags[target.parent].add(_tag(target))
+    for folder, own in tags.items():
+        for leftover in folder.glob(f".bovw-*-{'[0-9a-f]' * 16}.part"):
+            if leftover.name.split("-")[1] in own:
+                leftover.unlink(missing_ok=True)
 
 
 def _ends(link: Path) -> bool:

@@ -39,10 +39,8 @@ def fill_folders(root: Path, photos: Iterable[tuple[str, Path]], *, as_copies: b
             number += 1
             name = f"{folder}/{source.stem[:_LONGEST_STEM]}-{number}{source.suffix}"
         taken.add(name.casefold())
-        made[name], sources[name] = (
-            os.path.relpath(source.resolve(), (root / folder).resolve()),
-            source,
-        )
+        made[name] = os.path.relpath(source.resolve(), (root / folder).resolve())
+        sources[name] = source
 
     if made:
         with replacing(root / _LIST_NAME, _LIST) as temporary:  # first, so that none goes unlisted

@@ -72,6 +72,6 @@ def read_arrays(path: Path) -> tuple[Array, list[str] | None]:
     require(len(names) == 1, f"{path} should hold one matrix of numbers, or name one 'vectors'")
     require(numeric[names[0]].size, f"{path} holds no numbers")
     rows, paths = numeric[names[0]].reshape(len(numeric[names[0]]), -1), arrays.get("paths")
-    return rows, list(map(str, paths)) if paths is not None and paths.shape == rows.shape[
-        :1
-    ] else None
+    if paths is None or paths.shape != (len(rows),):
+        return rows, None
+    return rows, list(map(str, paths))

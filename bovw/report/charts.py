@@ -103,10 +103,8 @@ def dendrogram(tree: Dendrogram, labels: Array) -> str:
     from scipy.cluster import hierarchy
 
     n_leaves = len(tree.linkage) + 1
-    owners, sizes = (
-        np.empty(2 * n_leaves - 1, int),
-        np.bincount(tree.leaves, None, 2 * n_leaves - 1),
-    )
+    owners = np.empty(2 * n_leaves - 1, int)
+    sizes = np.bincount(tree.leaves, None, 2 * n_leaves - 1)
     owners[tree.leaves] = labels
     for node, (left, right) in enumerate(tree.linkage[:, :2].astype(int).tolist(), n_leaves):
         owners[node] = owners[left] if owners[left] == owners[right] else -1

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from bovw.cluster.base import metric_of
 from bovw.cluster.selection import ruler_of
 from bovw.report import charts
 from bovw.report.page import write_page
 from bovw.schema import Array
-from bovw.table.clustering import Clustering, metric_of
+from bovw.table.clustering import Clustering
 
 _POINTS_SHOWN, _CELLS_SHOWN, _TRAITS_SHOWN, _CLUSTERS_SHOWN = 10_000, 1 << 23, 16, 200
 

@@ -12,7 +12,7 @@ _SIDE, _THUMBNAILS, _SETS_SHOWN, _COPIES_SHOWN = 180, 2400, 300, 12
 
 def write_organization_report(path: Path, found: Organization, n_jobs: int | None) -> None:
     share = max(1, _THUMBNAILS // len(found.groups))
-    groups = [[i for i in members if found.originals[i] == i][:share] for members in found.groups]
+    groups = [[i for i in members if found.best_copies[i] == i][:share] for members in found.groups]
     sets = [members[:_COPIES_SHOWN] for members in found.duplicates[:_SETS_SHOWN]]
 
     def card(image: int) -> dict[str, Any]:

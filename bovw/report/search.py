@@ -48,10 +48,8 @@ def write_search_report(
 def _joined(query: Picture, hit: Hit) -> Array:
     """The two side by side, with the object's outline in each and lines between matching points."""
     pictures = query, thumbnail(hit.path, _SIDE)
-    canvas, ends = (
-        np.full((max(len(p.pixels) for p in pictures), 2 * _SIDE + _GAP, 3), 255, np.uint8),
-        [],
-    )
+    canvas = np.full((max(len(p.pixels) for p in pictures), 2 * _SIDE + _GAP, 3), 255, np.uint8)
+    ends = []
     assert hit.points is not None
     points = hit.points[:: len(hit.points) // _LINES + 1]
     for side, (picture, outline) in enumerate(

@@ -10,10 +10,10 @@ from bovw import progress
 from bovw.encode.corpus import Corpus, Kind
 from bovw.errors import BovwWarning, require
 from bovw.features.base import Features
-from bovw.io.identity import fingerprint, stamp
+from bovw.io.identity import fingerprint, full_name, stamp
 from bovw.schema import Array
 from bovw.search import postings
-from bovw.search.collection import Collection, name_of
+from bovw.search.collection import Collection
 from bovw.search.inverted import InvertedFile
 from bovw.search.vocabulary import Vocabulary, sample_for, words_for
 
@@ -21,7 +21,7 @@ _FIRST_BATCH = 256
 
 
 @dataclass
-class _Entry:
+class _IndexedImage:
     words: Array
     postings: Array
     fingerprint: int
@@ -70,9 +70,9 @@ def take_in(
     def numbered() -> Iterator[tuple[Array, Array]]:
         images = corpus.images
 
-        def enter(position: int) -> _Entry:
-            mark = fingerprint(images.items[position])
-            return _entry(corpus.features(position), vocabulary, kind, mark)
+        def enter(position: int) -> _IndexedImage:
+            file_fingerprint = fingerprint(images.items[position])
+            return _indexed(corpus.features(position), vocabulary, kind, file_fingerprint)
 
         entries = images.map(
             enter, "Indexing images", corpus.n_jobs, lambda: (corpus.recipe, vocabulary)
@@ -81,8 +81,9 @@ def take_in(
             if not len(entry.words):
                 message = f"{images.name(position)} has no features, so no search will find it"
                 warnings.warn(message, BovwWarning, stacklevel=2)
+            require(len(kept.names) + len(names) < postings.MAX_IMAGES, "the index is full")
             postings.renumber(entry.postings, len(kept.names) + len(names))
-            names.append(name_of(images.items[position]))
+            names.append(full_name(images.items[position]))
             # A file that changed while it was being read must not pass for unchanged.
             is_steady = stamp(images.items[position]) == images.stamps()[position]
             identities.append((images.stamps()[position], entry.fingerprint if is_steady else 0))
@@ -93,8 +94,12 @@ def take_in(
     return file, kept.plus(names, identities, shapes)
 
 
-def _entry(features: Features, vocabulary: Vocabulary, kind: Kind, mark: int) -> _Entry:
+def _indexed(
+    features: Features, vocabulary: Vocabulary, kind: Kind, file_fingerprint: int
+) -> _IndexedImage:
     kind.check(features)
     words, signatures = vocabulary.quantise(features.descriptors, 1, 1)
     packed = postings.pack(signatures[:, 0], postings.frames_of(features))
-    return _Entry(words[:, 0], packed, mark, (*postings.size_of(features), len(features)))
+    return _IndexedImage(
+        words[:, 0], packed, file_fingerprint, (*postings.size_of(features), len(features))
+    )

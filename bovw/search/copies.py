@@ -57,16 +57,13 @@ def is_copy(first: Any, second: Any, view: Array) -> bool:
     is_inside = has_part & _warped(np.ones_like(whole), view, part.shape, cv2.INTER_NEAREST)
     if is_inside.sum() < _COVERED * min(has_part.sum(), has_whole.sum()):
         return False
-    for is_aligned in (False, True):
+
+    def seen(view: Array) -> tuple[Array, Array]:
         is_shared = has_part & _warped(has_whole, view, part.shape, cv2.INTER_NEAREST)
-        moved = _warped(whole, view, part.shape, cv2.INTER_CUBIC)
-        if is_shared.sum() < _WINDOW**2:
-            return False
-        if not is_aligned:
-            if (fix := _correction(part, moved, is_shared)) is None:
-                return False
-            view = view @ fix
-    return _are_alike(part, moved, is_shared)
+        return _warped(whole, view, part.shape, cv2.INTER_CUBIC), is_shared
+
+    fix = _correction(part, *seen(view))
+    return fix is not None and _are_alike(part, *seen(view @ fix))
 
 
 def is_slanted(view: Array) -> bool:
@@ -127,6 +124,8 @@ def _correction(fixed: Array, moved: Array, is_shared: Array) -> Array | None:
 
 def _are_alike(first: Array, second: Array, is_shared: Array) -> bool:
     """Whether nearly all windows agree in texture and, after one curve of tone, in brightness."""
+    if is_shared.sum() < _WINDOW**2:
+        return False
     weights, shared = is_shared.astype(np.float32), is_shared > 0
     a, b = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), 0.8) for each in (first, second))
     cover = cv2.blur(weights, (_WINDOW, _WINDOW))

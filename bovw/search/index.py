@@ -22,12 +22,14 @@ from bovw.estimator import Estimator, estimator, generator, keyword, learned
 from bovw.features.base import Extractor
 from bovw.features.grid import GridExtractor
 from bovw.features.sparse import SIFT
+from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike, load_picture
 from bovw.schema import Array, Count, Jobs, Seed
 from bovw.search import building, postings
-from bovw.search.collection import Changes, Collection, name_of
+from bovw.search.collection import Collection
 from bovw.search.inverted import InvertedFile
+from bovw.search.plan import Changes, Plan, plan_update
 from bovw.search.query import Query, Region, read_query
 from bovw.search.ranking import Ranking
 from bovw.search.results import SearchResult
@@ -35,7 +37,6 @@ from bovw.search.vocabulary import MAX_WORDS, Vocabulary
 
 WordCount = Annotated[int, Field(ge=1, le=4 * MAX_WORDS)]
 
-_OUTGROWN = 3  # times the images that were there when the vocabulary was learned
 _WORDS_PER_QUERY_FEATURE = 3
 
 
@@ -81,7 +82,9 @@ class ImageIndex(Estimator):
     names_: Array = learned()
     identities_: Array = learned()
     shapes_: Array = learned()
-    n_founders_: Annotated[int, Field(ge=0)] = learned()
+    n_founders_: Annotated[int, Field(ge=0)] = (
+        learned()
+    )  # the first images: the words came from them
 
     mapped: ClassVar[tuple[str, ...]] = ("postings_",)
     holds_paths: ClassVar[bool] = True
@@ -109,7 +112,7 @@ class ImageIndex(Estimator):
         """Learn a vocabulary from a list of images, and index them."""
         self.check_settings()
         images = ImageSet.of(X)
-        self._build(images.of_items(Collection.empty().plan(images.items, 1).pending))
+        self._build(images.of_items(plan_update(Collection.empty(), images.items, 1).pending))
         self.changes_ = Changes(self.n_images_, 0, 0, 0, 0, rebuilt=False)
         return self
 
@@ -124,38 +127,31 @@ class ImageIndex(Estimator):
         check_is_fitted(self, "postings_")
         self.check_settings()
         images = ImageSet.of(X, may_be_empty=True)
-        n_before, plan = self.n_images_, self._collection.plan(images.items, self.n_jobs, roots)
-        kept, n_founders = plan.kept.names, int((plan.numbers[: self.n_founders_] >= 0).sum())
-        if plan.pending and len(kept) + len(plan.pending) > _OUTGROWN * n_founders:
+        plan = plan_update(self._collection, images.items, self.n_jobs, roots)
+        if plan.outgrows(self.n_founders_):  # unless that is only by files that cannot be read
             plan = plan.only(self._readable(images.of_items(plan.pending, may_be_empty=True)))
-        is_outgrown = bool(plan.pending) and len(kept) + len(plan.pending) > _OUTGROWN * n_founders
-        is_rebuilt = is_outgrown and all(map(os.path.isfile, kept))
-        if is_outgrown and not is_rebuilt:
+        is_rebuilt = plan.outgrows(self.n_founders_)
+        if is_rebuilt and not plan.is_repeatable:
             message = "the index has outgrown its vocabulary, but cannot read all its images again"
             warnings.warn(message, BovwWarning, stacklevel=2)
+            is_rebuilt = False
+
         if is_rebuilt:
-            self._build(taken := images.of_items([*kept, *plan.pending]))
-            added = [position - len(kept) for position in taken.kept if position >= len(kept)]
-        elif plan.pending or len(kept) < n_before:
-            taken = images.of_items(plan.pending, may_be_empty=True)
-            corpus, earlier = self._corpus(taken, self.extractor_), (self._file, plan.numbers)
-            self._keep(*building.take_in(corpus, self._vocabulary, self._kind, plan.kept, earlier))
-            self.n_founders_, added = n_founders, taken.kept
+            n_kept = len(plan.kept.names)
+            self._build(everything := images.of_items(plan.kept.names + plan.pending))
+            taken = [position - n_kept for position in everything.kept if position >= n_kept]
         else:
-            self._file.verify_all()
-            self._keep(self._file, plan.kept)
-            added = []
-        n_changed = sum(plan.is_replacement[position] for position in added)
-        n_removed = max(0, n_before - len(kept) - n_changed)
-        counts = (
-            len(added) - n_changed,
-            n_changed,
-            plan.n_moved,
-            n_removed,
-            len(kept) - plan.n_moved,
-        )
-        self.changes_ = Changes(*counts, rebuilt=is_rebuilt)
+            self._extend(plan, pending := images.of_items(plan.pending, may_be_empty=True))
+            taken = pending.kept
+        self.changes_ = plan.only(taken).changes(rebuilt=is_rebuilt)
         return self
+
+    def refit(self, X: Any = (), roots: Sequence[PathLike] = ()) -> Self:
+        """Like :meth:`update`, but build everything again under the present settings."""
+        images = ImageSet.of(X, may_be_empty=True)
+        plan = plan_update(self._collection, images.items, self.n_jobs, roots)
+        require(plan.is_repeatable, "some indexed images cannot be read again; use --rebuild")
+        return self.fit(images.of_items(plan.kept.names + plan.pending))
 
     def search(self, query: Any, top: Count = 10, region: Region | None = None) -> SearchResult:
         """The ``top`` images most like a query, or like its ``region``: x, y, width and height."""
@@ -177,10 +173,8 @@ class ImageIndex(Estimator):
 
         def search(image: int) -> SearchResult:
             entries = order[ends[image] : ends[image + 1]]
-            own, words = (
-                self.postings_[entries],
-                self.list_starts_.searchsorted(entries, "right") - 1,
-            )
+            own = self.postings_[entries]
+            words = self.list_starts_.searchsorted(entries, "right") - 1
             asked = Query(postings.unpack(own), tuple(self.shapes_[image, :2]))
             return self._answer(asked, words[:, None], np.ascontiguousarray(own[:, None, :2]), top)
 
@@ -231,7 +225,7 @@ class ImageIndex(Estimator):
             candidates = ranking.candidates(max(top, self.n_candidates))
             hits = ranking.verified(candidates, self.min_inliers)
         else:
-            hits = list(map(ranking.unverified, ranking.best(top)))
+            hits = list(map(ranking.hit, ranking.best(top)))
         return SearchResult(sorted(hits, key=lambda hit: -hit.score)[:top], len(words))
 
     def _keep(self, file: InvertedFile, images: Collection) -> None:
@@ -241,7 +235,7 @@ class ImageIndex(Estimator):
 
     def _readable(self, images: ImageSet) -> list[int]:
         def glance(position: int) -> None:
-            if name_of(images.items[position]):
+            if full_name(images.items[position]):
                 load_picture(images.items[position], max_side=1)
 
         return [position for position, _ in images.map(glance, "Checking new files", self.n_jobs)]
@@ -250,6 +244,15 @@ class ImageIndex(Estimator):
         images.stamps()  # noted before any file is read
         extract = partial(describe_image, extractor, max_side=self.max_side)
         return Corpus(images, extract, self.n_jobs, recipe=(extractor, self.max_side))
+
+    def _extend(self, plan: Plan, pending: ImageSet) -> None:
+        if len(pending) or len(plan.kept.names) < self.n_images_:
+            corpus, earlier = self._corpus(pending, self.extractor_), (self._file, plan.numbers)
+            self._keep(*building.take_in(corpus, self._vocabulary, self._kind, plan.kept, earlier))
+        else:
+            self._file.verify_all()
+            self._keep(self._file, plan.kept)
+        self.n_founders_ = plan.n_kept_of(self.n_founders_)
 
     def _build(self, images: ImageSet) -> None:
         extractor, seed = self._new_part("extractor"), generator(self.random_state).integers(2**32)

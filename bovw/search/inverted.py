@@ -48,7 +48,9 @@ class InvertedFile(NamedTuple):
         ``earlier`` is a file to take in first, with a new number, or -1, for each of its images.
         """
         runs = list(_sorted_runs(n_words, images))
-        bounds = np.sum([run[0] for run in runs] + ([earlier[0].starts] if earlier else []), axis=0)
+        bounds = earlier[0].starts.copy() if earlier else np.zeros(n_words + 1, np.int64)
+        for starts, _ in runs:
+            bounds += starts - starts[0]
         cuts = np.searchsorted(bounds[:-1], np.arange(_RUN_POSTINGS, bounds[-1], _RUN_POSTINGS))
         sizes, n_having = np.zeros((2, n_words), np.int64)
         checksums = np.zeros(n_words, np.uint64)
@@ -142,7 +144,7 @@ def _sorted_runs(
             for image in source:
                 batch.append(image)
                 size += len(image[0])
-                if size >= max(_RUN_POSTINGS, 8 * n_words):
+                if size >= max(_RUN_POSTINGS, 32 * n_words):
                     is_spent = False
                     break
             words, entries = map(np.concatenate, zip(*batch, strict=True))

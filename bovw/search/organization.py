@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw.cluster.base import by_size
 from bovw.cluster.points import group_sums
+from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array
-from bovw.search.collection import name_of
 from bovw.search.duplicates import find_duplicates, find_links
 from bovw.search.groups import find_groups, looks_of
 from bovw.search.index import ImageIndex
@@ -19,7 +20,7 @@ class Organization(NamedTuple):
 
     paths: list[Path]
     labels: Array  # each photo's group; the largest is 0
-    originals: Array  # the best of each photo's copies
+    best_copies: Array  # the best of each photo's copies
     groups: list[list[int]]  # the most typical photo first
     duplicates: list[list[int]]  # the best copy first
 
@@ -27,10 +28,10 @@ class Organization(NamedTuple):
 def organize(images: ImageSet, count: int | None, seed: int, n_jobs: int | None) -> Organization:
     """Copies of a photo count once, and share its group."""
     index = ImageIndex(random_state=seed, n_jobs=n_jobs).fit(images)
-    spelling = {name_of(path): Path(path) for path in images.items}
+    spelling = {full_name(path): Path(path) for path in images.items}
     paths, links = [spelling[str(path)] for path in index.paths_], find_links(index)
-    originals = find_duplicates(index, links)
-    distinct, owners = np.unique(originals, return_inverse=True)
+    best_copies = find_duplicates(index, links)
+    distinct, owners = np.unique(best_copies, return_inverse=True)
     readable = images.of_items([paths[image] for image in distinct])
     known = looks_of(readable, seed, n_jobs)
     looks = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
@@ -38,15 +39,13 @@ def organize(images: ImageSet, count: int | None, seed: int, n_jobs: int | None)
     pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= index.min_inliers]
     found = find_groups(looks, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
 
-    found = np.unique(found, return_inverse=True)[1]
+    labels = by_size(found[owners])[0]
     typicality = np.einsum("ij,ij->i", looks, group_sums(looks, found, found.max() + 1)[found])
-    labels = np.argsort(-np.bincount(found[owners]), kind="stable").argsort()[found[owners]]
+    is_copy = best_copies != np.arange(len(paths))
     groups: list[list[int]] = [[] for _ in range(labels.max() + 1)]
     copies: dict[int, list[int]] = {}
-    for image in np.lexsort(
-        (originals != np.arange(len(paths)), owners, -typicality[owners])
-    ).tolist():
+    for image in np.lexsort((is_copy, owners, -typicality[owners])).tolist():
         groups[labels[image]].append(image)
-        copies.setdefault(originals[image], []).append(image)
+        copies.setdefault(best_copies[image], []).append(image)
     duplicates = sorted(members for members in copies.values() if len(members) > 1)
-    return Organization(paths, labels, originals, groups, duplicates)
+    return Organization(paths, labels, best_copies, groups, duplicates)

@@ -17,9 +17,13 @@ _INLIER_BONUS = 5  # a match that the geometry bears out counts this many times 
 class Ranking:
     """One query's matches with the images of an index."""
 
-    def __init__(self, query: Query, matches: Matches, entries: Array, images: Collection) -> None:
-        self._query, self._matches, self._entries, self._images = query, matches, entries, images
-        self._frames = query.frames
+    def __init__(
+        self, query: Query, matches: Matches, all_postings: Array, images: Collection
+    ) -> None:
+        self._query = query
+        self._matches = matches
+        self._postings = all_postings
+        self._images = images
         self._norms = np.sqrt(np.maximum(images.shapes[:, 2], 1.0) * len(query.frames))
 
     def best(self, count: int) -> list[int]:
@@ -32,7 +36,7 @@ class Ranking:
         sure = np.bincount(matches.images, matches.weights**2, len(self._norms)) / self._norms
         return list(dict.fromkeys(self.best(count) + _highest(sure, count // 2)))
 
-    def unverified(self, image: int, support: float = 0.0, inliers: int = 0) -> Hit:
+    def hit(self, image: int, support: float = 0.0, inliers: int = 0) -> Hit:
         votes = (self._matches.scores[image] + _INLIER_BONUS * support) / (1 + _INLIER_BONUS)
         score = min(1.0, float(np.sqrt(votes / self._norms[image]))) / 2
         name = self._images.names[image]
@@ -45,18 +49,18 @@ class Ranking:
         owners = ranks[matches.images[chosen]]
         chosen = chosen[np.lexsort((-matches.weights[chosen], owners))]
         ends = np.bincount(owners, minlength=len(images)).cumsum()[:-1]
-        sources = np.split(postings.unpack(self._entries[matches.entries[chosen]]), ends)
+        sources = np.split(postings.unpack(self._postings[matches.entries[chosen]]), ends)
         return [
             self._checked(*each, min_inliers)
             for each in zip(images, np.split(chosen, ends), sources, strict=True)
         ]
 
     def _checked(self, image: int, pairs: Array, source: Array, min_inliers: int) -> Hit:
-        target = self._frames[self._matches.features[pairs]]
+        target = self._query.frames[self._matches.features[pairs]]
         if (fit := geometry.fit_view(source, target)) is None:
-            return self.unverified(image)
+            return self.hit(image)
         support, count = self._matches.weights[pairs[fit.inliers]].sum(), len(fit.inliers)
-        hit = self.unverified(image, support, count)
+        hit = self.hit(image, support, count)
         if count < min_inliers:
             return hit
 

@@ -26,10 +26,10 @@ def _describe(nodes: Array, node: int, traits: Array) -> None:
 
 
 @helper
-def _cost(traits: Array, a: int, b: int, borders: Array, border: int, recipe: Array) -> float:
+def _cost(traits: Array, a: int, b: int, borders: Array, border: int, formula: Array) -> float:
     """The logarithm of: a weighted sum of cues, times powers of size, contact and clutter.
 
-    ``recipe`` holds the exponents, the weights of the nodes' cues, then those of the border's.
+    ``formula`` holds the exponents, the weights of the nodes' cues, then those of the border's.
     """
     n_words = (traits.shape[1] - WORDS) // 2
     color = texture = _f32(1)
@@ -43,13 +43,13 @@ def _cost(traits: Array, a: int, b: int, borders: Array, border: int, recipe: Ar
 
     length, total = borders[border, 0], _f32(1e-6)
     for cue in range(N_NODE_CUES):
-        total += recipe[N_EXPONENTS + cue] * max(cues[cue], _f32(0))
+        total += formula[N_EXPONENTS + cue] * max(cues[cue], _f32(0))
     for column in range(1, borders.shape[1]):
-        total += recipe[N_EXPONENTS + N_NODE_CUES + column - 1] * borders[border, column] / length
+        total += formula[N_EXPONENTS + N_NODE_CUES + column - 1] * borders[border, column] / length
     size = traits[a, SIZE] * traits[b, SIZE] / (traits[a, SIZE] + traits[b, SIZE])
     total *= min(np.sqrt(size / _SLIVER), _f32(1))
-    cost = np.log(total) + recipe[0] * np.log(size) - recipe[1] * np.log(length / np.sqrt(size))
-    return cost - recipe[2] * min(clutter, traits[b, GRADIENT])
+    cost = np.log(total) + formula[0] * np.log(size) - formula[1] * np.log(length / np.sqrt(size))
+    return cost - formula[2] * min(clutter, traits[b, GRADIENT])
 
 
 @allocating_kernel
@@ -67,7 +67,7 @@ def _set_cost(costs: Array, winners: Array, border: int, cost: float) -> None:
 
 @allocating_kernel
 def merge_all(
-    nodes: Array, ends: Array, borders: Array, recipe: Array, levels: Array, merges: Array
+    nodes: Array, ends: Array, borders: Array, formula: Array, levels: Array, merges: Array
 ) -> int:
     """Merge until no border is left, changing the graph in place, and count the merges.
 
@@ -88,7 +88,7 @@ def merge_all(
         following[2 * border], following[2 * border + 1] = first[a], first[b]
         first[a], first[b] = 2 * border, 2 * border + 1
         winners[n_borders + 1 + border] = border
-        _set_cost(costs, winners, border, _cost(traits, a, b, borders, border, recipe))
+        _set_cost(costs, winners, border, _cost(traits, a, b, borders, border, formula))
 
     count, level = 0, _f32(-np.inf)
     while costs[winners[1]] < np.inf:
@@ -119,7 +119,7 @@ def merge_all(
         while joined >= 0:
             border = joined >> 1
             neighbour = ends[border, 1 - (joined & 1)]
-            cost = _cost(traits, kept, neighbour, borders, border, recipe)
+            cost = _cost(traits, kept, neighbour, borders, border, formula)
             _set_cost(costs, winners, border, cost)
             known[neighbour], joined = -1, following[joined]
 

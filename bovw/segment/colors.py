@@ -182,7 +182,7 @@ class ColorSegmenter(Estimator):
             strip, census = part
             found = np.empty(len(census.colors), np.int16)
             for chunk in parallel.spans(len(found), _CHUNK):
-                points = to_space(census.colors[chunk], self.color_space)
+                points = to_space(census.colors[chunk], self.color_space).astype(np.float64)
                 found[chunk] = codebook.nearest(points)[0][:, 0]
             census.paint(found, labels[strip])
             return label_sums(census.colors, found, len(self.centers_), census.counts)

@@ -97,10 +97,8 @@ def _border_pixels(patches: Array) -> tuple[Array, Array]:
 
 def _derivatives(image: Array, sigma: float) -> tuple[Array, Array]:
     bell = cv2.getGaussianKernel(2 * round(2 * sigma) + 1, sigma).ravel()
-    smooth, slope = (
-        np.convolve(bell, [0.25, 0.5, 0.25]),
-        np.convolve(bell, [-sigma / 2, 0, sigma / 2]),
-    )
+    smooth = np.convolve(bell, [0.25, 0.5, 0.25])
+    slope = np.convolve(bell, [-sigma / 2, 0, sigma / 2])
     return cv2.sepFilter2D(image, -1, slope, smooth), cv2.sepFilter2D(image, -1, smooth, slope)
 
 
@@ -124,7 +122,7 @@ def _texture(lab: Array, half: Array) -> Array:
 
 def _quantised(points: Array, is_shown: Array, noise: float, clusterer: Any) -> tuple[Array, Array]:
     """Each point's word, learned from this photo alone, and how a count spreads among words."""
-    shown = np.flatnonzero(is_shown)
+    shown, points = np.flatnonzero(is_shown), points.astype(np.float64)  # one kernel to compile
     words = _words(points[_spaced(shown, min(_WORD_SAMPLE, len(shown)))], clusterer)
     gaps = cdist(words, words, "sqeuclidean")
     typical = np.median(np.sort(gaps, axis=1)[:, 3]) + noise**2

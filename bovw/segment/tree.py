@@ -15,7 +15,7 @@ from bovw.segment._merge import N_EXPONENTS, N_NODE_CUES, merge_all
 from bovw.segment.graph import Graph
 
 # Chosen by benchmarks/tune_regions.py, on training photos of BSDS500.
-RECIPE = {
+FORMULA = {
     # Exponents.
     "size": 0.118,
     "contact": 0.12,
@@ -65,7 +65,7 @@ class Tree(NamedTuple):
 
 
 def grow_tree(graph: Graph, rng: np.random.Generator) -> Tree:
-    usual = np.array(list(RECIPE.values()))
+    usual = np.array(list(FORMULA.values()))
     # The first joins are beyond doubt, and most of the work: they are made only once.
     lower, n_sure = greedy_tree(graph, usual), max(0, len(graph.nodes) - _CONTESTED_NODES)
     lower = Tree(lower.n_nodes, lower.joins[:n_sure], lower.heights[:n_sure])
@@ -105,15 +105,15 @@ def _consensus(graph: Graph, usual: Array, rng: np.random.Generator) -> Tree:
     return greedy_tree(agreed, by_border_alone)
 
 
-def greedy_tree(graph: Graph, recipe: Array) -> Tree:
+def greedy_tree(graph: Graph, formula: Array) -> Tree:
     """The tree of one merging."""
-    levels, fallen = _merge(graph, recipe)
+    levels, fallen = _merge(graph, formula)
     return Tree(len(graph.nodes), graph.ends[fallen], levels[fallen])
 
 
-def _merge(graph: Graph, recipe: Array) -> tuple[Array, Array]:
+def _merge(graph: Graph, formula: Array) -> tuple[Array, Array]:
     """The level at which each border falls, and the borders that made joins, in order."""
     levels, fallen = np.empty(len(graph.ends), np.float32), np.empty(len(graph.nodes), np.int64)
-    nodes, borders, recipe = (a.astype(np.float32) for a in (graph.nodes, graph.borders, recipe))
-    count = merge_all(nodes, graph.ends.copy(), borders, recipe, levels, fallen)
+    nodes, borders, formula = (a.astype(np.float32) for a in (graph.nodes, graph.borders, formula))
+    count = merge_all(nodes, graph.ends.copy(), borders, formula, levels, fallen)
     return levels, fallen[:count]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bovw.cluster.base import set_count
+from bovw.cluster.base import by_size, metric_of, set_count
 from bovw.cluster.dendrogram import Dendrogram
 from bovw.cluster.scores import Judge, Scores
 from bovw.cluster.selection import Choice, choose_n_clusters, ruler_of
@@ -43,10 +43,6 @@ class Clustering:
         return getattr(self.method, "dendrogram_", None)
 
 
-def metric_of(method: Any) -> str:
-    return getattr(method, "metric", "euclidean")
-
-
 def cluster_table(
     dataset: Dataset, method: Any, scaling: Scaling, count: int | None, height: float | None
 ) -> Clustering:
@@ -66,11 +62,7 @@ def cluster_table(
             count = (choice := choose_n_clusters(matrix.rows, method)).n_clusters
         found = set_count(method, _at_most_distinct(matrix.rows, count)).fit_predict(matrix.rows)
 
-    sizes = np.bincount(found + 1)[1:]
-    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
-    numbers = np.full(len(sizes) + 1, -1)
-    numbers[order] = np.arange(len(order))
-    labels = numbers[found]
+    labels, order = by_size(found)
     scores = Judge(ruler_of(method, matrix.rows), matrix.rows).score(labels)
     traits = traits_of(dataset, labels)
     return Clustering(dataset, matrix, method, choice, labels, order, scores, traits)

@@ -11,6 +11,7 @@ import numpy as np
 
 from bovw.errors import BovwError, require, suggest
 from bovw.io.vectors import read_arrays
+from bovw.mapped import converted
 from bovw.schema import Array
 from bovw.table import numbers
 from bovw.table.sheet import Sheet, read_sheet
@@ -89,13 +90,17 @@ def _from_arrays(path: Path, choices: Choices) -> Dataset:
         header = ["path" if paths else "row"]
         cells = ([each] for each in paths or range(len(values)))  # type: ignore[assignment]
     if choices.ignore:
-        values = values[:, [not column.left_out for column in columns]]
+        is_used = [not column.left_out for column in columns]
+        values = converted(values, lambda block: block[:, is_used])
     return Dataset(header, cells, columns, values, is_encoded=bool(paths))
 
 
 def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
     columns = [Column(name.strip() or f"column{i + 1}") for i, name in enumerate(sheet.header)]
-    ignored, kept, coded = (_named(names, columns, path) for names in choices[:3])
+    ignored, kept, coded = (
+        _named(names, columns, path)
+        for names in (choices.ignore, choices.keep, choices.categorical)
+    )
     by_column = list(
         map(numbers.without_unit, zip(*(row.cells for row in sheet.rows), strict=True))
     )
@@ -164,10 +169,8 @@ def _coded(cells: Sequence[str]) -> tuple[Array, list[str]]:
 def _objection(name: str, sample: Sequence[str], values: Array, is_text: bool) -> str | None:
     """Why a column should not count, if there is a reason."""
     known = values[~np.isnan(values)]
-    n_distinct, cells = (
-        len(np.unique(known)),
-        [cell.strip().lower() for cell in sample if cell.strip()],
-    )
+    n_distinct = len(np.unique(known))
+    cells = [cell.strip().lower() for cell in sample if cell.strip()]
     if n_distinct <= 1:
         return "constant" if n_distinct else "empty"
     if re.fullmatch("(earlier_)*cluster", name.lower()):

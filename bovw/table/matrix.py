@@ -7,7 +7,7 @@ import numpy as np
 from bovw import parallel
 from bovw.cluster.points import check_finite
 from bovw.errors import require
-from bovw.mapped import blocks_of
+from bovw.mapped import blocks_of, converted
 from bovw.schema import Array
 from bovw.table.dataset import Dataset
 
@@ -53,22 +53,16 @@ def as_matrix(dataset: Dataset, metric: str, scaling: Scaling) -> Matrix:
     rows = values if is_number.all() else values[:, is_number]
     if is_standardised:  # directions, for the cosine, are measured from zero
         origin = 0 if metric == "cosine" else means
-        rows = (rows - origin) / np.where(np.isin(spreads, varying), spreads, 1)
+        units = np.where(np.isin(spreads, varying), spreads, 1)
+        rows = converted(rows, lambda block: (block - origin) / units)
     if not is_number.all():
         # A category weighs about as much as a number does.
         weight = 1.0 if is_standardised or not len(varying) else float(np.median(varying))
         counts = [len(column.categories) for column in dataset.used if column.categories]
         too_many = f"{sum(counts):,} categories are too many; --ignore some, or use --metric gower"
         require(len(rows) * sum(counts) <= _MAX_CELLS, too_many)
-        rows = np.hstack(
-            [
-                rows,
-                *(
-                    weight * _one_hot(*each)
-                    for each in zip(values.T[~is_number], counts, strict=True)
-                ),
-            ]
-        )
+        indicators = map(_one_hot, values.T[~is_number], counts)
+        rows = np.hstack([rows, *(weight * each for each in indicators)])
     return Matrix(_filled(rows) if n_missing else rows, is_standardised, n_missing, n_empty)
 
 

@@ -14,15 +14,16 @@ _LABELS = FileKind("table of labels", rb'(?:[^"\r]|"[^"]*")*(,cluster\r|("[^"]*)
 _SHARES = FileKind("table of memberships", rb"log_density,cluster_0[,\r]")
 
 
-def tables_in(folder: Path, source: Path) -> list[tuple[Path, FileKind]]:
-    """The tables that will be written, once it is clear that neither is the user's."""
+def tables_in(folder: Path, source: Path, method: object) -> list[tuple[Path, FileKind]]:
+    """The tables that will be written, once it is clear that none is the user's."""
     labels, summary = folder / "labels.csv", folder / "clusters.csv"
     is_input = labels.exists() and source.exists() and labels.samefile(source)
     require(not is_input, f"{labels} is the input; choose another -o")
     # Any table can end in a column named "cluster", so the summary beside it has to vouch.
     is_ours = summary.exists() or not labels.exists()
     require(is_ours, f"{labels} exists and is not a bovw {_LABELS.name}; choose another -o")
-    return [(labels, _LABELS), (summary, _SUMMARY)]
+    shares = [(folder / "memberships.csv", _SHARES)] if hasattr(method, "predict_proba") else []
+    return [(labels, _LABELS), (summary, _SUMMARY), *shares]
 
 
 def write_tables(folder: Path, found: Clustering) -> None:
@@ -30,8 +31,9 @@ def write_tables(folder: Path, found: Clustering) -> None:
     _write_labels(folder / "labels.csv", found)
     path, method, rows = folder / "memberships.csv", found.method, found.matrix.rows
     if hasattr(method, "predict_proba"):
-        header = ["log_density", *(f"cluster_{number}" for number in range(len(found.order)))]
-        columns = method.score_samples(rows), method.predict_proba(rows)[:, found.order]
+        order = np.append(found.order, np.setdiff1d(range(method.n_components), found.order))
+        header = ["log_density", *(f"cluster_{number}" for number in range(len(order)))]
+        columns = method.score_samples(rows), method.predict_proba(rows)[:, order]
         write_rows(path, _SHARES, header, map(np.ndarray.tolist, np.column_stack(columns).round(6)))
     elif path.is_file() and _SHARES.describes(path):  # it would not match these labels
         path.unlink()

@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw import parallel
+from bovw.cluster.points import group_sums
 from bovw.schema import Array
-from bovw.table.dataset import Dataset
+from bovw.table.dataset import Column, Dataset
 
-_SAMPLED_CELLS = 1 << 24
+_BLOCK_CELLS = 1 << 22
 
 
 class Trait(NamedTuple):
@@ -28,30 +30,38 @@ class Trait(NamedTuple):
 
 def traits_of(dataset: Dataset, labels: Array) -> list[Trait]:
     """A trait for each column in use. Outliers, labelled -1, count in none."""
-    count, step = int(labels.max()) + 1, dataset.values.size // _SAMPLED_CELLS + 1
-    traits = []
-    for column, values in zip(dataset.used, dataset.values[::step].T, strict=True):
-        is_known = ~np.isnan(values) & (labels[::step] >= 0)
-        known, owners = values[is_known].astype(np.float64), labels[::step][is_known]
-        sizes = np.bincount(owners, minlength=count)
-        if column.categories is None:
-            means = np.bincount(owners, known, count) / np.maximum(sizes, 1)
-            spread = known.std() if len(known) else 0
-            contrasts = (means - known.mean()) / spread if spread else np.zeros(count)
-            typical, strength = means.tolist(), sizes @ contrasts**2 / max(1, len(known))
-        else:
-            table = np.zeros((count, len(column.categories)))
-            np.add.at(table, (owners, known.astype(int)), 1)
-            shares, overall = (
-                table / np.maximum(sizes, 1)[:, None],
-                table.sum(0) / max(1, len(known)),
-            )
-            typical, contrasts = [column.categories[i] for i in table.argmax(1)], shares.max(axis=1)
-            between = sizes @ np.square(shares - overall).sum(axis=1) / max(1, len(known))
-            strength = between / max(1 - overall @ overall, 1e-12)
-        typical = [each if size else None for each, size in zip(typical, sizes, strict=True)]
-        is_number = column.categories is None
-        traits.append(
-            Trait(column.name, is_number, typical, contrasts * (sizes > 0), float(strength))
-        )
-    return traits
+    count, used = int(labels.max()) + 1, dataset.used
+    sizes, sums, squares = np.zeros((3, count + 1, len(used)))  # the outliers' come last
+    origin = np.nan_to_num(dataset.values[:1].astype(np.float64))
+    for part in parallel.spans(len(labels), max(1, _BLOCK_CELLS // len(used))):
+        offsets, owners = dataset.values[part] - origin, labels[part] % (count + 1)
+        sizes += group_sums(np.isfinite(offsets) * 1.0, owners, count + 1)
+        sums += group_sums(np.nan_to_num(offsets, copy=False), owners, count + 1)
+        squares += group_sums(offsets * offsets, owners, count + 1)
+    return [
+        _of_categories(column, dataset.values[:, i], labels, count)
+        if column.categories
+        else _of_numbers(column, origin[0, i], sizes[:-1, i], sums[:-1, i], squares[:-1, i].sum())
+        for i, column in enumerate(used)
+    ]
+
+
+def _of_numbers(column: Column, origin: float, sizes: Array, sums: Array, squares: float) -> Trait:
+    total = max(1, sizes.sum())
+    means, overall = sums / np.maximum(sizes, 1), sums.sum() / total
+    spread = np.sqrt(max(squares / total - overall**2, 0))
+    contrasts = (means - overall) / (spread or np.inf) * (sizes > 0)
+    typical = np.where(sizes > 0, means + origin, np.array(None)).tolist()
+    return Trait(column.name, True, typical, contrasts, float(sizes @ contrasts**2 / total))
+
+
+def _of_categories(column: Column, codes: Array, labels: Array, count: int) -> Trait:
+    names, is_known = column.categories or [], ~np.isnan(codes) & (labels >= 0)
+    table = np.zeros((count, len(names)))
+    np.add.at(table, (labels[is_known], codes[is_known].astype(int)), 1)
+    sizes, total = table.sum(axis=1), max(1, table.sum())
+    shares, overall = table / np.maximum(sizes, 1)[:, None], table.sum(axis=0) / total
+    between = sizes @ np.square(shares - overall).sum(axis=1) / total
+    typical = np.where(sizes > 0, np.array(names, object)[table.argmax(axis=1)], np.array(None))
+    strength = float(between / max(1 - overall @ overall, 1e-12))
+    return Trait(column.name, False, typical.tolist(), shares.max(axis=1), strength)

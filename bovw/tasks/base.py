@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -110,9 +111,18 @@ class LongTask(Task):
                 return self.run()
             with resume.saving_progress(outputs[0], is_folder=self.writes_folder) as journal:
                 outcome = self.run()
-                for output in outputs if journal.was_interrupted else ():
-                    clear_leftovers(output)
+                if journal.was_interrupted:
+                    # Of a folder, only what this run wrote: another may be at work there too.
+                    files = outputs[0].rglob("*") if self.writes_folder else iter(())
+                    files = (path for path in files if _is_newer(path, journal.began))
+                    clear_leftovers([*outputs, *files])
                 return outcome
+
+
+def _is_newer(path: Path, moment: float) -> bool:
+    with suppress(OSError):
+        return path.stat().st_mtime >= moment
+    return False
 
 
 def load_model(path: Path, n_jobs: int | None, *kinds: type[Estimator], remedy: str) -> Any:

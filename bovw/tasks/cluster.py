@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from bovw import catalog
+from bovw import catalog, resume
+from bovw.cluster.base import metric_of
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Distance
 from bovw.config.settings import Settings
@@ -17,7 +18,7 @@ from bovw.io.output import check_outputs
 from bovw.report.clustering import write_clustering_report
 from bovw.report.page import REPORT_FILE, figure
 from bovw.schema import Count, NonNegative
-from bovw.table.clustering import Clustering, cluster_table, metric_of
+from bovw.table.clustering import Clustering, cluster_table
 from bovw.table.dataset import Choices, read_dataset
 from bovw.table.matrix import Scaling
 from bovw.table.output import tables_in, write_tables
@@ -71,8 +72,9 @@ class Cluster(LearningTask, LongTask):
 
     def run(self) -> Outcome:
         report = self.report or self.output / "report.html"
-        tables = tables_in(self.output, self.table)
+        tables = tables_in(self.output, self.table, self.clusterer)
         check_outputs(*tables, (report, REPORT_FILE))
+        resume.claim()
         method: Any = self.clusterer or KMeans()
         method.set_params(n_jobs=self.jobs)
         if hasattr(method, "random_state"):
@@ -116,12 +118,10 @@ def _as_data(found: Clustering) -> dict[str, Any]:
 
 def _notes(found: Clustering) -> Iterator[str]:
     """Which columns were used, and how."""
-    dataset, matrix, method, metric = (
-        found.dataset,
-        found.matrix,
-        found.method,
-        metric_of(found.method),
-    )
+    dataset = found.dataset
+    matrix = found.matrix
+    method = found.method
+    metric = metric_of(found.method)
     if numbers := [column.name for column in dataset.used if not column.categories]:
         how = "standardised" if matrix.is_standardised else "as they are"
         yield f"Numbers, {'scaled by range' if metric == 'gower' else how}: {_listed(numbers)}"
@@ -130,7 +130,8 @@ def _notes(found: Clustering) -> Iterator[str]:
     if left_out := [f"{c.name} ({c.left_out})" for c in dataset.columns if c.left_out]:
         yield f"Left out: {_listed(left_out)}"
     if matrix.n_missing:
-        yield f"Missing cells: {matrix.n_missing:,}, {_GAPS.get(metric, 'filled in from similar rows')}"
+        how = _GAPS.get(metric, "filled in from similar rows")
+        yield f"Missing cells: {matrix.n_missing:,}, {how}"
 
     facts = [catalog.name_of(method), f"{metric} distance"]
     if hasattr(method, "linkage"):

@@ -15,6 +15,8 @@ from bovw.schema import SeedNumber
 from bovw.search.index import ImageIndex, WordCount
 from bovw.tasks.base import LongTask, Outcome, Paths, counted, load_model, required
 
+_CHANGES = "{added:,} added, {changed:,} changed, {moved:,} moved, {removed:,} removed."
+
 
 @dataclass(kw_only=True)
 class Index(LongTask):
@@ -41,8 +43,7 @@ class Index(LongTask):
     def run(self) -> Outcome:
         check_outputs((self.output, store.MODEL_FILE))
         paths = list_originals(self.images)
-        if journal := resume.journal():
-            journal.claim()  # before reading the index, so that another update's work is in it
+        resume.claim()  # before reading the index, so that another update's work is in it
         index, notes = ImageIndex(random_state=0, n_jobs=self.jobs), []
         is_update = not self.rebuild and self.output.exists() and self.output.stat().st_size > 0
         if is_update:
@@ -50,12 +51,13 @@ class Index(LongTask):
             index = load_model(self.output, self.jobs, ImageIndex, remedy=remedy)
         before = [np.array(index.names_), index.identities_] if is_update else []
 
-        if (changed := self._apply_settings(index)) and is_update:
+        changed, images = self._apply_settings(index), self.image_set(paths)
+        if not is_update:
+            index.fit(images)
+        elif changed:
+            index.refit(images, self.images)
             notes.append(f"Rebuilt the index, because its {' and '.join(changed)} changed.")
-            paths = [path for path in index.paths_ if path and path.exists()] + paths
-        if changed or not is_update:
-            index.fit(self.image_set(paths))
-        elif index.update(self.image_set(paths), self.images).changes_.rebuilt:
+        elif index.update(images, self.images).changes_.rebuilt:
             notes.append("The collection had outgrown its vocabulary, so the index was rebuilt.")
         is_same = is_update and all(map(np.array_equal, before, (index.names_, index.identities_)))
         if notes or not is_same:
@@ -64,11 +66,10 @@ class Index(LongTask):
         counts = index.changes_._asdict() | {"rebuilt": bool(notes)}
         sizes = {"images": index.n_images_, "features": index.n_features_, "words": index.n_words_}
         if is_update and not changed:
-            notes.append(", ".join(f"{counts[name]:,} {name}" for name in list(counts)[:-1]) + ".")
-        holds = ", ".join(counted(count, name[:-1]) for name, count in sizes.items())
-        return Outcome(
-            {"index": self.output} | sizes | counts, [*notes, f"{self.output} holds {holds}."]
-        )
+            notes.append(_CHANGES.format_map(counts))
+        holds = counted(index.n_images_, "image"), counted(index.n_words_, "word")
+        notes.append(f"{self.output} holds {' and '.join(holds)}.")
+        return Outcome({"index": self.output} | sizes | counts, notes)
 
     def _apply_settings(self, index: ImageIndex) -> list[str]:
         """Set those that were given, and name the ones that differ."""

@@ -15,6 +15,7 @@ METHODS: dict[str, dict[str, str]] = (
     | {"hartigan": {"type": "kmeans", "algorithm": "hartigan"}}
     | {"divisive": {"type": "hierarchical_kmeans"}, "gmm": {"type": "gaussian_mixture"}}
 )
+_UNSET = Setting(None, "")
 _TASK_KEYS = {"nclusters": "k", "ncomponents": "k", "distancethreshold": "height"}
 
 
@@ -23,7 +24,7 @@ def clusterer_settings(given: Settings) -> Settings:
 
     Returns the count or the height that this clusterer implies.
     """
-    stated = given.get("clusterer", Setting(None, ""))
+    stated = given.get("clusterer", _UNSET)
     own = (
         stated.value if isinstance(stated.value, dict) else {"type": stated} if stated.value else {}
     )
@@ -32,7 +33,7 @@ def clusterer_settings(given: Settings) -> Settings:
         for key, setting in own.items()
         if simplified(key) in _TASK_KEYS and setting.value is not None
     }
-    method, metric = (given.get(name, Setting(None, "")) for name in ("method", "metric"))
+    method, metric = (given.get(name, _UNSET) for name in ("method", "metric"))
     changes: dict[str, Any] = {"metric": metric.value} if metric.value else {}
     distance = simplified(metric.value or own.get("metric", Setting("euclidean", "")).value)
     if method.value:
@@ -40,7 +41,7 @@ def clusterer_settings(given: Settings) -> Settings:
         changes |= METHODS[spelled(word, METHODS, f"{method.where}: there is no method")]
     elif "type" not in own and distance not in ("euclidean", "cosine"):
         changes["type"] = "kmedoids"
-    if simplified(changes.get("type") or own.get("type", metric).value) == "gaussianmixture":
+    if simplified(changes.get("type") or own.get("type", _UNSET).value) == "gaussianmixture":
         is_plain = changes.pop("metric", "euclidean") == "euclidean"
         require(is_plain, "a mixture is Euclidean; for another distance, use kmedoids")
     if changes:

@@ -52,15 +52,15 @@ class Organize(LearningTask, LongTask):
         found = organize(self.image_set(paths), count, self.seed, self.jobs)
 
         names, numbers = list(map(str, found.paths)), np.arange(len(found.paths))
-        originals = ["" if best == i else names[best] for i, best in enumerate(found.originals)]
-        rows = zip(names, found.labels.tolist(), originals, strict=True)
+        best_copies = ["" if best == i else names[best] for i, best in enumerate(found.best_copies)]
+        rows = zip(names, found.labels.tolist(), best_copies, strict=True)
         write_rows(table, _TABLE, ("path", "group", "duplicate_of"), rows)
         write_organization_report(report, found, self.jobs)
         digits, is_sorted = len(str(len(found.groups) - 1)), self.links or self.copies
         places = zip((f"{label:0{digits}}" for label in found.labels), found.paths, strict=True)
         n_removed = fill_folders(folders, places if is_sorted else (), as_copies=self.copies)
 
-        n_copies = int((found.originals != numbers).sum())
+        n_copies = int((found.best_copies != numbers).sum())
         data = {
             "n_groups": len(found.groups),
             "groups": [[names[i] for i in members] for members in found.groups],

@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 
 import bovw
 from bovw import mapped, resume
-from bovw.classify import svm
+from bovw.classify import classifier, svm
 from bovw.cluster import KMeans
-from bovw.io import images
+from bovw.io import images, output
 
 FEW_WORDS = "--set", "encoder.n_words=32"
 JOBS = {
@@ -48,6 +48,7 @@ def reads(data, model_file, tmp_path, monkeypatch):
         shutil.copytree(data / "textures/test" / name, tmp_path / "photos" / name)
     seen, decode = Reads(), images._decode_file
     monkeypatch.setattr(images, "_decode_file", read)
+    monkeypatch.setattr(classifier, "_BATCH_CELLS", 1000)
     monkeypatch.chdir(tmp_path)
     return seen
 
@@ -83,6 +84,30 @@ def test_a_change_is_never_answered_from_old_work(cli, reads, tmp_path, change):
     resumed = taken(tmp_path / "out")
     cli(*JOBS["segment"], *settings)
     assert resumed == taken(tmp_path / "out")
+
+
+def test_a_saved_vocabulary_still_names_what_it_skipped(cli, reads, tmp_path, monkeypatch):
+    (tmp_path / "photos/torn.jpg").write_bytes(b"torn")
+    with monkeypatch.context() as stopped:
+        stopped.setattr("bovw.store.save", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert cli(*JOBS["vocab"]).status == 130
+    reads.clear()
+    result = cli(*JOBS["vocab"], "--json")
+    assert (result.json()["images"], len(reads)) == (20, 1)
+    assert "torn.jpg" in result.err
+
+
+def test_a_rerun_clears_its_own_leftovers_and_no_others(cli, reads, tmp_path):
+    reads.limit = 5
+    cli(*JOBS["segment"], "-j", 1)
+    reads.limit = None
+    ours, theirs = (
+        tmp_path / f"out/.bovw-{output._tag(tmp_path / name)}-{'0' * 16}.part"
+        for name in ("areas.csv", "vectors.npz")
+    )
+    ours.touch(), theirs.touch()
+    cli(*JOBS["segment"])
+    assert (ours.exists(), theirs.exists()) == (False, True)
 
 
 def test_a_full_disk_keeps_the_earlier_output_and_the_progress(cli, reads, tmp_path, monkeypatch):

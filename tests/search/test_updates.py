@@ -124,6 +124,9 @@ def test_an_unplugged_drive_stays_and_a_renamed_folder_is_followed(cli, album, u
     cli("index", drive, "-o", index)
     drive.rename(album.parent / "elsewhere")
     assert "2 indexed images are out of reach" in cli("index", album, "-o", index).err
+    drive.mkdir()  # as a mount point is left
+    assert "2 indexed images are out of reach" in cli("index", album, "-o", index).err
+    assert "use --rebuild" in cli("index", album, "-o", index, "--seed", 5).error()
     (album.parent / "elsewhere/snapshot.jpg").unlink()
     result = cli("index", album.parent / "elsewhere", "-o", index, "--json").json()
     assert (result["moved"], result["removed"], result["images"]) == (1, 1, 5)

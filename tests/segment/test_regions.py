@@ -77,8 +77,8 @@ def test_merging_by_border_strength_is_average_linkage(seed, n_nodes):
     ends = np.argwhere(np.triu(rng.random((n_nodes, n_nodes)) < 0.3, 1))
     lengths = rng.integers(1, 9, len(ends))
     borders = np.column_stack([lengths, lengths * (0.1 + rng.random(len(ends)))])
-    recipe = np.append(np.zeros(N_EXPONENTS + N_NODE_CUES), 1)
-    grown = tree.greedy_tree(Graph(np.full((n_nodes, WORDS + 2), 500), ends, borders), recipe)
+    formula = np.append(np.zeros(N_EXPONENTS + N_NODE_CUES), 1)
+    grown = tree.greedy_tree(Graph(np.full((n_nodes, WORDS + 2), 500), ends, borders), formula)
 
     groups, heights = np.arange(n_nodes), []
     while pairs := {(a, b) for a, b in np.sort(groups[ends]).tolist() if a != b}:
