@@ -16,9 +16,9 @@ HEIGHT, GAP = 200, 6
 # A page of the demo, and which of its pictures go side by side.
 PICTURES = {
     "search": ("search.html", [4]),
-    "regions": ("regions.html", [11, 10]),
+    "regions": ("regions.html", [20, 19]),
     "clusters": ("clusters/report.html", [0]),
-    "words": ("words.html", [0, 1, 2]),
+    "words": ("words.html", [60, 100]),
 }
 
 
