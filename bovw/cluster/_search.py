@@ -4,15 +4,7 @@ The filter scores a tile of rows against a *panel* of centres in vector register
 centres. Its error is bounded, so only centres within that bound of the best score can be nearest,
 and those few are measured in float64. The answer does not depend on the filter.
 
-A row is read as 32-bit *words*. The type of its elements picks the instruction:
-
-    uint8    four bytes a word     vpdpbusd (AVX-512 VNNI)
-    int16    two numbers a word    multiply and add pairs, which LLVM maps to any processor
-    float32  one number a word     fused multiply-add
-    uint32   32 bits a word        exclusive or, then population count
-
-`docs/methods.md` derives the bounds. The intrinsics live here because numba's cache follows
-only the file of the kernel that it compiled.
+`docs/methods.md` derives the bounds.
 """
 
 from typing import Any, NamedTuple
@@ -23,32 +15,26 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from bovw.jit import cpu_has, helper, inlined, kernel
+from bovw.cluster.panels import LARGEST, TILE, accumulate, lowest_except, score_tile, slots_within
+from bovw.jit import helper, inlined, kernel
 from bovw.schema import Array
 from bovw.simd import (
     F32,
-    I8,
     I16,
     I32,
     I64,
     call,
     load,
     load_bytes,
-    multiply_add,
-    shuffle,
     splat,
-    store,
     unpack,
 )
 
-TILE = 6  # rows scored together: 6 × 2 accumulators fit AVX2's 16 registers
-VECTORS = 2  # a panel is this many vectors wide
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
 ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
 FAINTEST = 1e-15  # a shorter row is rounded as one of this length would be
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 
-_LARGEST = np.float32(np.finfo(np.float32).max)
 _ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
 
 Index = int | np.integer
@@ -65,6 +51,7 @@ class Packed(NamedTuple):
     factor: float  # score = bias + factor × product ≈ squared distance − squared norm
     origin: Array  # (columns,) norms are measured from here
     slack: Array  # a score is at most slack · (1, norm, norm²) too high
+    element: Array  # empty, of the type that rows are turned into
 
 
 class Scratch(NamedTuple):
@@ -86,84 +73,15 @@ class Scratch(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """What an earlier search of the same rows has left. Panels form groups of ``span``."""
+    """What is known of the rows beforehand. Panels form groups of ``span``."""
 
-    moved: Array  # (centres,) whether each has moved since; empty if there was no such search
+    moved: Array  # (centres,) whether each has moved since an earlier search; empty if none
     # (blocks, groups, block). Less its group's drift, a bound is a floor on the row's distance to
-    # the group's centres, its own centre aside.
+    # the group's centres, its own centre aside. With no earlier search, a group is passed over
+    # where its bound is positive, and one block may stand for all.
     bounds: Array
     drift: Array  # (groups,) how far, in all, the group's centres have moved
     span: int
-
-
-def lanes_for(element: str) -> int:
-    """The 32-bit lanes in a vector, for rows of this element type."""
-    return 16 if element == "uint8" or cpu_has("avx512f") else 8
-
-
-def _minimum(b: Any, vector: Any) -> Any:
-    name = f"llvm.vector.reduce.fmin.v{vector.type.count}f32"
-    return call(b, name, F32, vector, fastmath=("nnan", "nsz"))
-
-
-def accumulate(b: Any, element: str, total: Any, row: Any, centres: Any) -> Any:
-    """Add to each lane of ``total`` the product of one row word and one centre word."""
-    lanes = total.type.count
-    if element == "uint32":
-        differing = call(b, f"llvm.ctpop.v{lanes}i32", total.type, b.xor(row, centres))
-        return b.add(total, differing)
-    if element == "float32":
-        x, c = (b.bitcast(vector, total.type) for vector in (row, centres))
-        return multiply_add(b, x, c, total)
-
-    share, narrow = (4, I8) if element == "uint8" else (2, I16)
-    x, c = (b.bitcast(vector, ir.VectorType(narrow, lanes * share)) for vector in (row, centres))
-    if element == "uint8" and cpu_has("avx512vnni"):
-        return call(b, "llvm.x86.avx512.vpdpbusd.512", total.type, total, x, c)
-    # Spelled out, the same sum runs anywhere: for uint8 that is how other processors test it.
-    wide = ir.VectorType(I32, lanes * share)
-    products = b.mul(b.zext(x, wide) if element == "uint8" else b.sext(x, wide), b.sext(c, wide))
-    word_sum = shuffle(b, products, range(0, wide.count, share))
-    for part in range(1, share):
-        word_sum = b.add(word_sum, shuffle(b, products, range(part, wide.count, share)))
-    return b.add(total, word_sum)
-
-
-@intrinsic
-def _score_tile(
-    _: Any, words: Any, rows: Any, panel: Any, bias: Any, factors: Any, scores: Any, minima: Any
-) -> Any:
-    """Score the first TILE of ``rows`` against a panel, and note each row's lowest score."""
-    element = str(words.dtype)
-    lanes = lanes_for(element)
-    ints, floats = ir.VectorType(I32, lanes), ir.VectorType(F32, lanes)
-    zero = (floats if element == "float32" else ints)(None)
-
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
-        words, rows, panel, bias, factors, scores, minima = unpack(context, b, signature, args)
-        length, width = b.extract_value(panel.shape, 0), I64(VECTORS * lanes)
-        offsets = [I64(vector * lanes) for vector in range(VECTORS)]
-        tile = [b.zext(load(b, rows, I64(i), I32), I64) for i in range(TILE)]
-        sums = [[cgutils.alloca_once_value(b, zero) for _ in offsets] for _ in tile]
-
-        with cgutils.for_range(b, length) as word:
-            start = b.mul(word.index, width)
-            centres = [load(b, panel, b.add(start, offset), ints) for offset in offsets]
-            for row, totals in zip(tile, sums, strict=True):
-                x = splat(b, load(b, words, b.add(b.mul(row, length), word.index), I32), lanes)
-                for total, c in zip(totals, centres, strict=True):
-                    b.store(accumulate(b, element, b.load(total), x, c), total)
-
-        for row, totals in zip(tile, sums, strict=True):
-            low, scale = None, splat(b, load(b, factors, row, F32), lanes)
-            for total, offset in zip(totals, offsets, strict=True):
-                product = b.load(total) if element == "float32" else b.sitofp(b.load(total), floats)
-                score = multiply_add(b, product, scale, load(b, bias, offset, floats))
-                store(b, scores, b.add(b.mul(row, width), offset), score)
-                low = b.select(b.fcmp_ordered("<", low, score), low, score) if low else score
-            store(b, minima, row, _minimum(b, low))
-
-    return types.void(words, rows, panel, bias, factors, scores, minima), emit
 
 
 @intrinsic
@@ -177,36 +95,6 @@ def _rows_within(_: Any, values: Any, limits: Any, start: Any, extra: Any) -> An
         return b.bitcast(b.fcmp_ordered("<=", load(b, values, start, floats), reach), I64)
 
     return types.int64(values, limits, start, types.float32), emit
-
-
-@intrinsic
-def _slots_within(_: Any, words: Any, scores: Any, entry: Any, limit: Any) -> Any:
-    """One bit for each slot of the ``entry``-th panel of scores: is it at most ``limit``?"""
-    width = VECTORS * lanes_for(str(words.dtype))
-
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        _, scores, entry, limit = unpack(context, b, signature, args)
-        panel = load(b, scores, b.mul(entry, I64(width)), ir.VectorType(F32, width))
-        flags = b.fcmp_ordered("<=", panel, splat(b, limit, width))
-        return b.zext(b.bitcast(flags, ir.IntType(width)), I64)
-
-    return types.int64(words, scores, entry, types.float32), emit
-
-
-@intrinsic
-def _lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> Any:
-    """The lowest of the ``entry``-th panel of scores, leaving out one slot."""
-    width = VECTORS * lanes_for(str(words.dtype))
-    floats = ir.VectorType(F32, width)
-
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        _, scores, entry, slot = unpack(context, b, signature, args)
-        positions = ir.VectorType(I32, width)(list(range(width)))
-        is_left_out = b.icmp_signed("==", positions, splat(b, b.trunc(slot, I32), width))
-        panel = load(b, scores, b.mul(entry, I64(width)), floats)
-        return _minimum(b, b.select(is_left_out, floats([float("inf")] * width), panel))
-
-    return types.float32(words, scores, entry, slot), emit
 
 
 @intrinsic
@@ -398,7 +286,7 @@ def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch
         centres, bias = packed.panels[panel], packed.bias[panel]
         scores, minima = scratch.scores[panel], scratch.minima[panel]
         for tile in range(0, count, TILE):
-            _score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
+            score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
 
 
 @helper
@@ -427,7 +315,7 @@ def _set_limits(
     for row in range(len(distances)):
         norm, slack = np.float64(norms[row]), np.float64(slacks[row])
         farthest = (lowest[last, row] + slack + norm * (1 + growth)) * stretch
-        limits[row] = min(min(farthest, distances[row, last]) - norm + slack, _LARGEST)
+        limits[row] = min(min(farthest, distances[row, last]) - norm + slack, LARGEST)
 
 
 @helper
@@ -440,7 +328,7 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
         _flag(scratch.minima[panel], limits, np.float32(0), scratch.flags)
         for i in range(_choose(scratch.flags, chosen)):
             row = np.int64(chosen[i])
-            flags = _slots_within(words, scores, panel * block + row, limits[row])
+            flags = slots_within(words, scores, panel * block + row, limits[row])
             while flags:
                 centre = order[panel * width + trailing_zeros(flags)]
                 flags &= flags - 1
@@ -457,7 +345,7 @@ def _leave_out_own(labels: Array, packed: Packed, scratch: Scratch) -> None:
         position = np.uint32(packed.slots[labels[row, 0]])
         panel, slot = position // np.uint32(width), position % np.uint32(width)
         if minima[panel, row] < np.inf:
-            minima[panel, row] = _lowest_except(words, scores, np.int64(panel) * block + row, slot)
+            minima[panel, row] = lowest_except(words, scores, np.int64(panel) * block + row, slot)
 
 
 @helper
@@ -470,7 +358,7 @@ def _raise_bounds(
     for group in range(len(bounds)):
         first, stop = np.uint64(group * span), np.uint64(min((group + 1) * span, n_panels))
         for i in range(_choose(scratch.in_doubt[group], chosen)):
-            scored, low = chosen[i], _LARGEST
+            scored, low = chosen[i], LARGEST
             for panel in range(first, stop):
                 low, minima[panel, scored] = _lower(low, minima[panel, scored]), np.inf
             square = _higher(low + norms[scored] - slacks[scored], np.float32(0))
@@ -488,7 +376,7 @@ def assign(
 ) -> None:
     """Find each row's nearest centres, skipping the groups that cannot have come close enough.
 
-    ``labels`` and ``distances`` are (rows, neighbours), nearest first. With nothing in ``memory``,
+    ``labels`` and ``distances`` are (rows, neighbours), nearest first. With no earlier search,
     they must start past the last centre and at infinity.
     """
     flags, in_doubt, reach, chosen = scratch.flags, scratch.in_doubt, scratch.reach, scratch.chosen
@@ -497,11 +385,12 @@ def assign(
     for start in range(0, len(rows), len(reach)):
         part = slice(start, min(start + len(reach), len(rows)))
         block, own, gaps = rows[part], labels[part], distances[part]
-        bounds = memory.bounds[start // len(reach) * remembers]
+        bounds = memory.bounds[min(start // len(reach), len(memory.bounds) - 1)]
         for row in range(len(block)):
             if remembers and moved[own[row, 0]]:
                 gaps[row, 0] = _distance(block, row, packed.centres, own[row, 0])
-            reach[row], scratch.former[row] = np.sqrt(gaps[row, 0]) * _ROUND_UP, own[row, 0]
+            reach[row] = np.sqrt(gaps[row, 0]) * _ROUND_UP if remembers else 0
+            scratch.former[row] = own[row, 0]
         for row in range(len(block), len(reach)):
             reach[row] = np.nan
 
@@ -532,3 +421,5 @@ def assign(
         if remembers:
             _leave_out_own(own, packed, scratch)
             _raise_bounds(own, packed, scratch, bounds, drift, span)
+        else:
+            scratch.minima.fill(np.inf)

@@ -8,6 +8,7 @@ import numpy as np
 from bovw import parallel
 from bovw.cluster import _search, _sums
 from bovw.cluster.codebook import Codebook
+from bovw.cluster.groups import order_by_proximity
 from bovw.cluster.points import Points
 from bovw.schema import Array
 
@@ -87,7 +88,7 @@ class Assignment:
         self._rows = rows = codebook.conform(points.rows)
         self._block, width = codebook.block_length(rows), codebook.panel_width(rows)
         if len(rows) >= _ROWS_WORTH_ORDERING * len(centres):
-            codebook.order = _order_by_proximity(points.coordinates(codebook.centres), width)
+            codebook.order = order_by_proximity(points.coordinates(codebook.centres), width)
 
         n_panels = -(-len(centres) // width)
         affordable = max(1, min(_MAX_GROUPS, _BOUND_BYTES // (4 * len(rows))))
@@ -152,22 +153,3 @@ class Assignment:
             _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, codebook.tasks_for(rows, n_jobs), n_jobs)
-
-
-def _order_by_proximity(centres: Array, width: int) -> Array:
-    """Order centres so that each run of ``width`` lies close together, by balanced 2-means."""
-    order = np.arange(len(centres), dtype=np.int32)
-    pending = [order]
-    while pending:
-        members = pending.pop()
-        if len(members) <= width:
-            continue
-        half = -(-len(members) // (2 * width)) * width
-        spread = centres[members] - centres[members].mean(axis=0)
-        direction = spread[np.einsum("ij,ij->i", spread, spread).argmax()]
-        for _ in range(4):
-            ranking = np.einsum("ij,j->i", spread, direction).argsort()
-            direction = spread[ranking[half:]].sum(axis=0)
-        members[:] = members[ranking]
-        pending += [members[:half], members[half:]]
-    return order

@@ -5,9 +5,9 @@ from typing import Literal, Self
 import numpy as np
 
 from bovw import parallel
-from bovw.cluster import _search
+from bovw.cluster import _search, panels
 from bovw.errors import BovwError
-from bovw.jit import cpu_has, read_only
+from bovw.jit import read_only
 from bovw.schema import Array
 
 Metric = Literal["euclidean", "hamming"]
@@ -20,11 +20,6 @@ _PAIR_COST = 8  # and a pair of row and centre
 _UNIT_ROUNDOFF = 2.0**-24
 _ORIGIN_SAMPLE = 32
 _SHORT_COLUMNS, _SHORT_CENTRES = (32, 1 << 14), 16
-
-
-def byte_element() -> str:
-    """The element type in which this processor multiplies bytes fastest."""
-    return "uint8" if cpu_has("avx512vnni") else "int16"
 
 
 class Codebook:
@@ -42,7 +37,6 @@ class Codebook:
         self.order = np.arange(len(self.centres), dtype=np.int32)
         self._origin: Array | None = None
         self._packed: dict[str, _search.Packed] = {}
-        self._elements: dict[str, str] = {}
 
     def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
         """The numbers of each row's ``count`` nearest centres, and their distances.
@@ -55,12 +49,14 @@ class Codebook:
         labels = np.full((len(rows), count), len(self.centres), np.int32)
         distances = np.full((len(rows), count), np.inf)
         packed = self.packed_for(rows)
-        bounds = np.zeros((1, 1, self.block_length(rows)), np.float32)
-        nothing = _search.Memory(np.empty(0, bool), bounds, bounds[0, 0, :1], len(packed.panels))
 
         def search(part: slice) -> None:
             scratch = self.scratch_for(rows, count)
-            _search.assign(rows[part], packed, scratch, labels[part], distances[part], nothing)
+            bounds, span = self._bounds_for(rows[part], len(scratch.reach))
+            memory = _search.Memory(
+                np.empty(0, bool), bounds, np.zeros(bounds.shape[1], np.float32), span
+            )
+            _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
         if len(rows) and labels.max() >= len(self.centres):
@@ -95,7 +91,7 @@ class Codebook:
         return conformed(rows, self.centres.shape[1], self.metric)
 
     def panel_width(self, rows: Array) -> int:
-        return _search.VECTORS * _search.lanes_for(_element_for(rows))
+        return panels.width_for(_element_for(rows))
 
     def block_length(self, rows: Array) -> int:
         fitting = min(_SCORE_BYTES // (4 * len(self.centres)), _WORD_BYTES // (2 * rows.shape[1]))
@@ -113,11 +109,11 @@ class Codebook:
         return parallel.spans(len(rows), block * max(1, -(-len(rows) // (block * max(wanted, 1)))))
 
     def scratch_for(self, rows: Array, count: int) -> _search.Scratch:
-        n_panels, n_words, width = self.packed_for(rows).panels.shape
-        block, element = self.block_length(rows), np.dtype(self._elements[_element_for(rows)])
+        packed, block = self.packed_for(rows), self.block_length(rows)
+        (n_panels, n_words, width), element = packed.panels.shape, packed.element.dtype
         return _search.Scratch(
             words=np.zeros((block, n_words * 4 // element.itemsize), element),
-            scores=_aligned((n_panels, block, width), np.float32),
+            scores=panels.aligned((n_panels, block, width), np.float32),
             minima=np.full((n_panels, block), np.inf, np.float32),
             lowest=np.empty((count, block), np.float32),
             norms=np.zeros(block, np.float32),
@@ -125,7 +121,7 @@ class Codebook:
             slacks=np.zeros(block, np.float32),
             limits=np.empty(block, np.float32),
             flags=np.empty(block // _search.STRIDE, np.int64),
-            chosen=np.empty(block + _search.TILE, np.uint32),
+            chosen=np.empty(block + panels.TILE, np.uint32),
             reach=np.empty(block, np.float32),
             former=np.empty(block, np.int32),
             in_doubt=np.empty((n_panels, block // _search.STRIDE), np.int64),
@@ -134,45 +130,41 @@ class Codebook:
     def packed_for(self, rows: Array) -> _search.Packed:
         element = _element_for(rows)
         if element not in self._packed:
-            self._packed[element] = self._pack(element, self.panel_width(rows))
+            self._packed[element] = self._pack(element)
         return self._packed[element]
+
+    def _bounds_for(self, rows: Array, block: int) -> tuple[Array, int]:
+        """Which groups to search, as `_search.Memory` has it, and the panels in a group."""
+        return np.zeros((1, 1, block), np.float32), len(self.packed_for(rows).panels)
 
     def _exact_centres(self) -> Array:
         if self.metric == "hamming":
-            return _padded(self.centres, np.uint8).view(np.uint32)
+            return panels.padded(self.centres, np.uint8).view(np.uint32)
         return self.centres
 
-    def _pack(self, element: str, width: int) -> _search.Packed:
+    def _pack(self, element: str) -> _search.Packed:
         centres = self._exact_centres()
         if self._origin is None:
             # A median, so that one far centre does not cost all the others their precision.
             sample = np.sort(centres[:: -(-len(centres) // _ORIGIN_SAMPLE)], axis=0)
             self._origin = sample[len(sample) // 2].clip(-1e38, 1e38).astype(np.float32)
-        self._elements[element] = element
         if self.metric == "hamming":
             rounded, bias, factor, slack = centres, np.zeros(len(centres)), 1.0, (0.0, 0.0, 0.0)
         else:
             rounded, bias, factor, slack = _round(centres, self._origin, element)
-            if element == "float32":
-                self._elements[element] = rounded.dtype.name
-
-        n_panels, words = -(-len(centres) // width), rounded.view(np.uint32)
         slots = np.empty(len(centres), np.uint32)
         slots[self.order] = np.arange(len(centres))
-        slot_words = np.zeros((n_panels * width, words.shape[1]), np.uint32)
-        slot_bias = np.full(n_panels * width, np.inf, np.float32)
-        slot_words[slots], slot_bias[slots] = words, bias
-        panels = _aligned((n_panels, words.shape[1], width), np.uint32)
-        panels[...] = slot_words.reshape(n_panels, width, -1).transpose(0, 2, 1)
+        layout, slot_bias = panels.lay_out(rounded, bias, panels.width_for(element), slots)
         return _search.Packed(
             centres=centres,
             order=self.order,
             slots=slots,
-            panels=panels,
-            bias=slot_bias.reshape(n_panels, width),
+            panels=layout,
+            bias=slot_bias,
             factor=factor,
             origin=self._origin,
             slack=np.array(slack, np.float32),
+            element=np.empty(0, rounded.dtype if element == "float32" else element),
         )
 
 
@@ -183,7 +175,7 @@ def conformed(rows: Array, n_columns: int, metric: Metric) -> Array:
     if metric == "hamming":
         if rows.dtype != np.uint8:
             raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
-        return read_only(_padded(rows, np.uint8).view(np.uint32))
+        return read_only(panels.padded(rows, np.uint8).view(np.uint32))
     is_native = rows.dtype in (np.uint8, np.float32)
     return read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
 
@@ -197,7 +189,7 @@ def _round(
     relative = 2 * (centres.shape[1] + 8) * _UNIT_ROUNDOFF
     underflow = 1e-36 * centres.shape[1]
     if not (squares.max() < _search.SAFE_SQUARE and relative < 0.1):
-        return _padded(np.zeros_like(centres), element), np.zeros(len(centres)), 0.0, (np.inf, 0, 0)
+        return np.zeros_like(centres, element), np.zeros(len(centres)), 0.0, (np.inf, 0, 0)
     bias = squares * (1 - relative)
     if element == "float32" and _suits_shorts(offsets.shape, squares):
         longest, rounding = np.sqrt(squares.max()), 0.51 * np.sqrt(centres.shape[1])
@@ -205,7 +197,7 @@ def _round(
         rounded = np.rint(np.multiply(offsets, 1 / unit, out=offsets), out=offsets)
         error = 4.1 * rounding * unit  # of a product, for a row of length 1: from both roundings
         return (
-            _padded(rounded, np.int16),
+            rounded.astype(np.int16),
             bias,
             -2 * unit,
             (error * _search.FAINTEST, error, relative),
@@ -213,17 +205,13 @@ def _round(
     if element == "float32":
         return offsets.astype(np.float32), bias, -2.0, (underflow, 0.0, relative)
 
-    stored = np.int8 if element == "uint8" else np.int16
-    # No sum of products with bytes may pass 2³¹.
-    top = min(np.iinfo(stored).max, (2**31 - 1) // (255 * centres.shape[1]))
-    unit = max(offsets.max(), -offsets.min(), 1e-6) / top
-    rounded = np.rint(offsets / unit)
+    rounded, unit = panels.rounded_for_bytes(offsets, np.int8 if element == "uint8" else np.int16)
     offsets -= rounded * unit
     rounding = np.sqrt(np.einsum("ij,ij->i", offsets, offsets).max())
     # Bytes are multiplied as they are, so the origin's share of each product moves to the bias.
     shift = 2 * unit * np.einsum("ij,j->i", rounded, origin.astype(np.float64))
     absolute = underflow + 8 * _UNIT_ROUNDOFF * np.abs(shift).max()
-    return _padded(rounded, stored), bias + shift, -2 * unit, (absolute, 2.001 * rounding, relative)
+    return rounded, bias + shift, -2 * unit, (absolute, 2.001 * rounding, relative)
 
 
 def _suits_shorts(shape: tuple[int, ...], squares: Array) -> bool:
@@ -234,20 +222,5 @@ def _suits_shorts(shape: tuple[int, ...], squares: Array) -> bool:
 
 def _element_for(rows: Array) -> str:
     if rows.dtype == np.uint8:
-        return byte_element()
+        return panels.byte_element()
     return "uint32" if rows.dtype == np.uint32 else "float32"
-
-
-def _padded(matrix: Array, dtype: str | type) -> Array:
-    """The matrix as ``dtype``, with zero columns up to a whole number of 32-bit words."""
-    converted: Array = np.ascontiguousarray(matrix, dtype)
-    missing = -matrix.shape[1] % (4 // converted.itemsize)
-    return np.pad(converted, ((0, 0), (0, missing))) if missing else converted
-
-
-def _aligned(shape: tuple[int, int, int], dtype: type) -> Array:
-    """An empty array of 32-bit elements that starts on a cache line."""
-    size = shape[0] * shape[1] * shape[2]
-    buffer: Array = np.empty(size + 16, dtype)
-    start = -buffer.ctypes.data % 64 // 4
-    return buffer[start : start + size].reshape(shape)

@@ -1,23 +1,58 @@
 """Diagonal Gaussians, and how much each is responsible for each row."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
-from bovw import parallel
+from bovw.cluster import panels
+from bovw.cluster.panels import LARGEST, TILE, score_tile, slots_within
 from bovw.errors import BovwError
-from bovw.jit import kernel, read_only
+from bovw.jit import helper, kernel, read_only
 from bovw.schema import Array
 
-_BLOCK_CELLS = 1 << 16  # of rows × components, or rows × columns, held at a time
-_FLOAT32_LIMIT = 1e5  # past this sum of squared standard scores, float32 would blur the filter
+_PAIRS = 1 << 15  # of a row and a component, held at a time
+_SAFE = 1e18  # float32 holds the product of two such numbers
+_MARGIN = 0.25  # by which the filter's scores are usually too low, at most
+
+
+class _Model(NamedTuple):
+    """A component's *cost* for a row is the negated logarithm of its weighted density there."""
+
+    means: Array
+    precisions: Array  # inverse standard deviations
+    floors: Array  # (components,) the cost at the mean, less the lowest of those
+    reach: float  # a component that costs this much more than the cheapest has no share
+    # The filter's scores, from standardised rows and their squares, are at most stretch × cost.
+    origin: Array
+    units: Array
+    panels: Array
+    bias: Array
+    stretch: float
+
+
+class _Scratch(NamedTuple):
+    tile: Array  # (TILE,) the numbers from 0
+    ones: Array  # (TILE,)
+    words: Array  # (TILE, 2 × columns)
+    scores: Array  # (TILE, panels × width)
+    minima: Array  # (panels, TILE)
+
+
+class Shares(NamedTuple):
+    """Pairs of a row and a component, with the component's share of the row."""
+
+    rows: Array
+    components: Array
+    shares: Array
 
 
 class Gaussians:
     """A mixture, ready to be applied. Memory never grows as rows × components.
 
-    A matrix product finds the components that matter for a row; only those are then measured,
-    in a form that does not cancel. Shares under ``negligible`` of the largest are dropped.
+    A filter in float32 finds the components that can matter for a row; only those are then
+    measured, in a form that does not cancel. Shares under ``negligible`` of the largest are dropped.
     """
 
     def __init__(
@@ -25,18 +60,30 @@ class Gaussians:
     ) -> None:
         self.means: Array = np.ascontiguousarray(means, dtype)
         self.precisions: Array = np.ascontiguousarray(variances**-0.5, dtype)
-        self._heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
-        self._reach = -np.log(negligible)
-        origin = np.average(means, axis=0, weights=weights)
-        offsets = means - origin
-        squares = (offsets**2 / variances).sum(axis=1)
-        is_tame = (
-            squares.max() < _FLOAT32_LIMIT and 1e-20 < variances.min() <= variances.max() < 1e20
+        heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
+        self._top, floors = heights.max(), heights.max() - heights
+        origin = np.average(means, axis=0, weights=weights).astype(dtype)
+        units = (np.average(variances, axis=0, weights=weights) ** -0.5).astype(dtype)
+        offsets, spreads = (
+            (self.means - origin.astype(np.float64)) * units,
+            variances * units * units,
         )
-        rough = np.float32 if is_tame else np.float64
-        terms = [offsets / variances, -0.5 / variances, (self._heights - 0.5 * squares)[:, None]]
-        self._origin: Array = origin.astype(np.result_type(dtype, rough))
-        self._filter: Array = np.hstack(terms).T.astype(rough, order="C")
+        terms = np.hstack([-offsets / spreads, 0.5 / spreads])
+        squares, rounding = (offsets**2 / spreads).sum(axis=1), (terms.shape[1] + 8) * 2.0**-24
+        bias = (0.5 - 4 * rounding) * squares + floors
+        if not (max(np.abs(terms).max(), bias.max()) < _SAFE and rounding < 0.01):
+            terms, bias = np.zeros_like(terms), np.zeros_like(bias)  # the filter passes all
+        layout = panels.lay_out(terms.astype(np.float32), bias, panels.width_for("float32"))
+        self._model = _Model(
+            self.means,
+            self.precisions,
+            floors,
+            -np.log(negligible),
+            origin,
+            units,
+            *layout,
+            1 + 8 * rounding,
+        )
 
     def moments(
         self, rows: Array, weights: Array, groups: Array, n_groups: int
@@ -47,88 +94,132 @@ class Gaussians:
         """
         sums = np.zeros((n_groups, len(self.means), 1 + 2 * rows.shape[1]), self.means.dtype)
         densities = np.empty(len(rows))
-        for part, block, shares in self.blocks(rows, densities):
-            _add_moments(
-                block, *shares, self.means, self.precisions, weights[part], groups[part], sums
-            )
+        rows, weights = self._conformed(rows), read_only(weights)
+        for _, pairs in self.blocks(rows, densities):
+            _add_moments(rows, *pairs, self.means, self.precisions, weights, groups, sums)
         return sums, densities
 
     def responses(self, rows: Array, groups: Array, coefficients: Array) -> Array:
         """Each row's part in the dot product of :meth:`moments`' sums with ``coefficients``."""
         responses = np.zeros(len(rows))
-        for part, block, (owners, components, shares) in self.blocks(rows, np.empty(len(rows))):
-            z = (block[owners] - self.means[components]) * self.precisions[components]
+        for _, (owners, components, shares) in self.blocks(rows, np.empty(len(rows))):
+            z = (rows[owners] - self.means[components]) * self.precisions[components]
             terms = np.hstack([np.ones((len(z), 1), z.dtype), z, z * z])
-            products = np.einsum("ij,ij->i", terms, coefficients[groups[part][owners], components])
-            responses[part] = np.bincount(owners, shares * products, len(block))
+            products = np.einsum("ij,ij->i", terms, coefficients[groups[owners], components])
+            responses += np.bincount(owners, shares * products, len(rows))
         return responses
 
-    def blocks(
-        self, rows: Array, densities: Array
-    ) -> Iterator[tuple[slice, Array, tuple[Array, Array, Array]]]:
-        """For each block: where it lies, its rows, and their (row, component, share) triples."""
-        n_components, columns = self.means.shape
-        if rows.shape[1] != columns:
-            raise BovwError(f"rows of shape {rows.shape} need {columns} columns")
-        size = max(16, _BLOCK_CELLS // max(n_components, 2 * columns))
-        terms = np.ones((size, 2 * columns + 1), self._filter.dtype)
-        owners, components = np.empty((2, size * n_components), np.uint32)
-        shares = np.empty(size * n_components)
-        for part in parallel.spans(len(rows), size):
-            block = read_only(np.ascontiguousarray(rows[part], self.means.dtype))
-            _expand(block, self._origin, terms)
-            with np.errstate(over="ignore", invalid="ignore"):
-                rough = terms[: len(block)] @ self._filter
-                floors = rough.max(axis=1) - self._reach
-            count = _share_out(
-                *(block, rough, floors, self.means, self.precisions, self._heights),
-                *(owners, components, shares, densities[part]),
-            )
-            yield part, block, (owners[:count], components[:count], shares[:count])
+    def blocks(self, rows: Array, densities: Array) -> Iterator[tuple[slice, Shares]]:
+        """Runs of rows, each with its shares, which the next overwrites. Fills ``densities``."""
+        rows, (n_panels, n_words, width) = self._conformed(rows), self._model.panels.shape
+        room = _PAIRS + TILE * len(self.means)
+        pairs = Shares(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
+        scratch = _Scratch(
+            tile=np.arange(TILE, dtype=np.uint32),
+            ones=np.ones(TILE, np.float32),
+            words=np.zeros((TILE, n_words), np.float32),
+            scores=np.empty((TILE, n_panels * width), np.float32),
+            minima=np.empty((n_panels, TILE), np.float32),
+        )
+        start = 0
+        while start < len(rows):
+            stop, count = _share_out(rows, start, self._model, scratch, pairs, densities)
+            densities[start:stop] += self._top
+            yield slice(start, stop), Shares(*(each[:count] for each in pairs))
+            start = stop
+
+    def _conformed(self, rows: Array) -> Array:
+        if rows.shape[1] != self.means.shape[1]:
+            raise BovwError(f"rows of shape {rows.shape} need {self.means.shape[1]} columns")
+        return read_only(
+            np.ascontiguousarray(rows, None if rows.dtype == np.uint8 else self.means.dtype)
+        )
 
 
-@kernel
-def _expand(rows: Array, origin: Array, terms: Array) -> None:
-    columns = rows.shape[1]
+@helper
+def _filter(rows: Array, model: _Model, scratch: _Scratch) -> None:
+    """Score a tile of rows against all the components."""
+    words, scores, origin, units = scratch.words, scratch.scores, model.origin, model.units
+    columns, width, is_wild = rows.shape[1], model.bias.shape[1], False
     for row in range(len(rows)):
+        norm = np.float32(0)
         for column in range(columns):
-            offset = rows[row, column] - origin[column]
-            terms[row, column], terms[row, np.uint64(columns + column)] = offset, offset * offset
+            offset = np.float32((rows[row, column] - origin[column]) * units[column])
+            words[row, column], words[row, np.uint64(columns + column)] = offset, offset * offset
+            norm += offset * offset
+        is_wild |= not norm < _SAFE
+    for panel in range(len(model.panels)):
+        own = scores[:, panel * width :]
+        score_tile(
+            words,
+            scratch.tile,
+            model.panels[panel],
+            model.bias[panel],
+            scratch.ones,
+            own,
+            scratch.minima[panel],
+        )
+    if is_wild:  # the filter passes all
+        scratch.minima.fill(0)
+        for row in range(len(rows)):
+            for slot in range(scores.shape[1]):
+                scores[row, slot] = 0 if slot < len(model.floors) else np.inf
 
 
 @kernel
 def _share_out(
-    rows: Array,
-    rough: Array,
-    floors: Array,
-    means: Array,
-    precisions: Array,
-    heights: Array,
-    owners: Array,
-    components: Array,
-    shares: Array,
-    densities: Array,
-) -> int:
-    count = 0
-    for row in range(len(rows)):
-        first, floor, top, total = count, floors[row], -np.inf, 0.0
-        for component in range(len(means)):  # with no branch: a miss is written over
-            components[np.uint64(count)] = component
-            count += not rough[row, component] < floor
-        for i in range(first, count):
-            component, square = components[i], rows.dtype.type(0)
-            for column in range(rows.shape[1]):
-                z = (rows[row, column] - means[component, column]) * precisions[component, column]
-                square += z * z
-            shares[i], owners[i] = heights[component] - 0.5 * min(square, 1e300), row
-            top = max(top, shares[i])
-        for i in range(first, count):
-            shares[i] = np.exp(shares[i] - top)
-            total += shares[i]
+    rows: Array, start: int, model: _Model, scratch: _Scratch, pairs: Shares, densities: Array
+) -> tuple[int, int]:
+    """Fill ``pairs`` from row ``start`` on. Returns the next row, and the number of pairs."""
+    owners, components, shares = pairs.rows, pairs.components, pairs.shares
+    means, precisions, minima = model.means, model.precisions, scratch.minima
+    (n_panels, width), count = model.bias.shape, 0
+    for row in range(start, len(rows)):
+        place = (row - start) % TILE
+        if place == 0:
+            if count >= _PAIRS:
+                return row, count
+            _filter(rows[row : row + TILE], model, scratch)
+        lowest = LARGEST
+        for panel in range(n_panels):
+            lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
+        first, limit, needed = count, -np.inf, max(lowest, 0) + model.reach + _MARGIN
+        while needed > limit:  # again, in the rare case that the scores were far too low
+            count, limit, cheapest = first, needed, np.inf
+            highest = np.float32(min(limit * model.stretch, LARGEST))
+            for group in range(0, n_panels, 64 // width):
+                flags = 0
+                for panel in range(group, min(group + 64 // width, n_panels)):
+                    found = slots_within(
+                        scratch.words, scratch.scores, place * n_panels + panel, highest
+                    )
+                    flags |= found << (panel - group) * width
+                while flags:
+                    component, square = (
+                        np.uint64(group * width + trailing_zeros(flags)),
+                        means.dtype.type(0),
+                    )
+                    flags &= flags - 1
+                    for column in range(rows.shape[1]):
+                        z = (rows[np.uint64(row), column] - means[component, column]) * precisions[
+                            component, column
+                        ]
+                        square += z * z
+                    cost = model.floors[component] + 0.5 * min(square, 1e300)
+                    components[np.uint64(count)], shares[np.uint64(count)] = component, cost
+                    count, cheapest = count + 1, min(cheapest, cost)
+            needed = cheapest + model.reach
+
+        measured, count, total = count, first, 0.0
+        for i in range(first, measured):
+            if shares[i] <= needed:
+                share = np.exp(cheapest - shares[i]) if measured > first + 1 else 1.0
+                owners[count], components[count], shares[count] = row, components[i], share
+                count, total = count + 1, total + share
         for i in range(first, count):
             shares[i] /= total
-        densities[row] = top + np.log(total)
-    return count
+        densities[row] = (np.log(total) if count > first + 1 else 0.0) - cheapest
+    return len(rows), count
 
 
 @kernel
@@ -146,7 +237,7 @@ def _add_moments(
     columns = rows.shape[1]
     for i in range(len(owners)):
         row, component = owners[i], components[i]
-        group, share = np.uint64(groups[row]), rows.dtype.type(shares[i] * weights[row])
+        group, share = np.uint64(groups[row]), means.dtype.type(shares[i] * weights[row])
         sums[group, component, 0] += share
         for column in range(columns):
             z = (rows[row, column] - means[component, column]) * precisions[component, column]

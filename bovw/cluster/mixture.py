@@ -18,6 +18,7 @@ from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, NonNegative, Positive, Seed
 
 _TASK_ROWS = 1 << 13  # few enough for sums in float32
+_SHARE_CELLS = 1 << 18  # of rows × components, held at a time
 _NEGLIGIBLE = {np.float32: 1e-5, np.float64: 1e-7}
 _START_TOLERANCE = 5e-3
 
@@ -77,7 +78,7 @@ class GaussianMixture(DensityMixin, Estimator):
 
         bounds: list[float] = []
         self.converged_ = False
-        with progress.stage("Fitting the mixture") as advance, parallel.serial_blas():
+        with progress.stage("Fitting the mixture") as advance:
             while len(bounds) < self.max_iter and not self.converged_:
                 moments, likelihood = self._expect(points)
                 self._maximise(moments, floor)
@@ -174,16 +175,16 @@ class GaussianMixture(DensityMixin, Estimator):
         gaussians = self._gaussians(rows)
 
         def answer_for(part: slice) -> Array:
-            densities, answers = np.empty(part.stop - part.start), []
-            for block, _, (owners, components, shares) in gaussians.blocks(rows[part], densities):
-                dense = np.zeros((block.stop - block.start, self.n_components))
+            densities = np.empty(part.stop - part.start)
+            dense = np.zeros((len(densities), self.n_components))
+            for _, (owners, components, shares) in gaussians.blocks(rows[part], densities):
                 dense[owners, components] = shares
-                answers.append(answer(dense, densities[block]))
-            return np.concatenate(answers)
+            return answer(dense, densities)
 
-        with parallel.serial_blas():
-            parts = parallel.spans(len(rows), _TASK_ROWS)
-            return np.concatenate(parallel.map_all(answer_for, parts, self.n_jobs))
+        parts = parallel.spans(
+            len(rows), min(_TASK_ROWS, max(1, _SHARE_CELLS // self.n_components))
+        )
+        return np.concatenate(parallel.map_all(answer_for, parts, self.n_jobs))
 
 
 def _hard_moments(points: Points, labels: Array, means: Array) -> Array:

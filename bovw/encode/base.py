@@ -9,11 +9,11 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel, resume
+from bovw import resume
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
-from bovw.encode.projection import fit_projection, project
+from bovw.encode.projection import Projector, fit_projection
 from bovw.encode.stream import stack_vectors
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, generator, keyword, learned
@@ -126,18 +126,17 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def points(self, features: Features) -> Array:
         """Descriptors in the space of the words: reduced, and with their positions if need be."""
-        if self.projection_ is None:
+        if (matrix := self.projection_) is None:
             return features.descriptors
-        positions = features.positions() if self.position else None
-        as_bytes = features.descriptors.dtype == np.uint8
-        return project(self.projection_, features.descriptors, positions, as_bytes)
+        kind, is_placed = features.descriptors.dtype, bool(self.position)
+        project = self._derived(
+            f"{kind} projector", matrix, lambda: Projector(matrix, kind, is_placed)
+        )
+        return project(features.descriptors, features.positions() if is_placed else None)
 
     def quantise(self, points: Array, count: int = 1) -> tuple[Array, Array]:
         """Each point's ``count`` nearest words, and their squared or Hamming distances."""
-        codebook = self._derived(
-            "codebook", self.words_, lambda: Codebook(self.words_, self.metric_)
-        )
-        return codebook.nearest(points, min(count, len(self.words_)))
+        return self._codebook().nearest(points, min(count, len(self.words_)))
 
     def check_learned(self) -> None:
         length = self.descriptor_length_
@@ -149,6 +148,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     @property
     def _n_features_out(self) -> int:
         return self.n_dimensions
+
+    def _codebook(self) -> Codebook:
+        return self._derived("codebook", self.words_, lambda: Codebook(self.words_, self.metric_))
 
     def _corpus(self, X: Any) -> Corpus:
         return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)
@@ -178,8 +180,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         require(len(sample) >= self.n_words, f"{problem}; ask for fewer words or add images")
         if sample.metric != "hamming" and (self.pca or self.position):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
-        with parallel.serial_blas():
-            return self.points(sample)
+        return self.points(sample)
 
     def _adopt(self, other: "Encoder") -> None:
         """Take over another encoder's words, and all that they rest on."""

@@ -1,12 +1,15 @@
 """The base of the encoders that assign descriptors to their nearest words."""
 
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from bovw.cluster.base import find_centres
+from bovw.cluster.codebook import Codebook
+from bovw.cluster.groups import GroupedCodebook
 from bovw.cluster.kmeans import KMeans
 from bovw.encode.base import Encoder
 from bovw.errors import BovwWarning
@@ -20,9 +23,12 @@ class WordEncoder(Encoder):
 
     Args:
         clusterer: What finds the words; a quick ``KMeans`` by default.
+        probe: Search only the groups of 32 words whose mean is within this many times the least
+            squared distance. It pays from 1,024 words. None, as with bits, searches all.
     """
 
     clusterer: BaseEstimator | None = keyword(None)
+    probe: Annotated[float, Field(ge=1, le=100)] | None = keyword(None)
 
     def default_parts(self) -> dict[str, Any]:
         # A vocabulary gains little from the last percent of error, which is most of the time.
@@ -37,3 +43,10 @@ class WordEncoder(Encoder):
             message = f"only {used:,} of {self.n_words:,} words are used: the descriptors repeat"
             warnings.warn(message, BovwWarning, stacklevel=2)
             self.words_ = np.resize(self.words_, (self.n_words, points.shape[1]))
+
+    def _codebook(self) -> Codebook:
+        if (probe := self.probe) is None or self.metric_ == "hamming":
+            return super()._codebook()
+        return self._derived(
+            f"probe {probe}", self.words_, lambda: GroupedCodebook(self.words_, probe)
+        )
