@@ -38,8 +38,8 @@ def allocating_kernel(function: Function) -> Function:
 
 
 def ordered_kernel(function: Function) -> Function:
-    """Compile a kernel, which may make arrays, whose arithmetic happens exactly as written."""
-    return _cached(function, fastmath=False)
+    """Compile a kernel whose arithmetic happens exactly as written."""
+    return _cached(function, fastmath=False, **_LEAN)
 
 
 def helper(function: Function) -> Function:
@@ -50,6 +50,11 @@ def helper(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a helper into each of its callers: passing arrays would cost more than it does."""
     return numba.njit(function, forceinline=True, **_HELPER, **_OPTIONS)
+
+
+def ordered_helper(function: Function) -> Function:
+    """Compile an inlined helper whose arithmetic happens exactly as written."""
+    return numba.njit(function, forceinline=True, **_HELPER | {"fastmath": False}, **_OPTIONS)
 
 
 def _cached(function: Function, **options: Any) -> Function:

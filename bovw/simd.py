@@ -8,9 +8,28 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
+from numba.extending import intrinsic
 
 I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
 F32 = ir.FloatType()
+
+AHEAD = 8  # how many scattered rows before its use a row is worth prefetching
+_LINE, _PREFETCHED = 64, 512  # in bytes; along a longer row, the processor takes over
+
+
+@intrinsic
+def prefetch(_: Any, rows: Any, row: Any) -> Any:
+    """Start to bring a row of a matrix into the cache."""
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        rows, row = unpack(context, b, signature, args)
+        length, data = b.extract_value(rows.strides, 0), b.bitcast(rows.data, I8.as_pointer())
+        stop = call(b, "llvm.smin.i64", I64, length, I64(_PREFETCHED))
+        with cgutils.for_range_slice(b, I64(0), stop, I64(_LINE)) as (offset, _):
+            address = b.gep(data, [b.add(b.mul(row, length), offset)])
+            call(b, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(3), I32(1))
+
+    return types.void(rows, row), emit
 
 
 def unpack(context: Any, b: Any, signature: Any, args: Any) -> list[Any]:
@@ -40,6 +59,14 @@ def splat(b: Any, value: Any, lanes: int) -> Any:
 
 def multiply_add(b: Any, left: Any, right: Any, total: Any) -> Any:
     return call(b, f"llvm.fmuladd.v{total.type.count}f32", total.type, left, right, total)
+
+
+def lower(b: Any, left: Any, right: Any) -> Any:
+    return b.select(b.fcmp_ordered("<", left, right), left, right)
+
+
+def higher(b: Any, left: Any, right: Any) -> Any:
+    return b.select(b.fcmp_ordered(">", left, right), left, right)
 
 
 def load(b: Any, array: Any, word: Any, what: Any) -> Any:

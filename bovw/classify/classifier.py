@@ -73,7 +73,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
     fingerprints_: Array = learned()
 
     def default_parts(self) -> dict[str, Any]:
-        encoder = Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3))
+        encoder = Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3), probe=1.5)
         return {"vectorizer": ImageVectorizer(DenseSIFT("auto"), encoder), "classifier": SVM()}
 
     @property

@@ -19,18 +19,24 @@ from bovw.cluster.panels import LARGEST, TILE, accumulate, lowest_except, score_
 from bovw.jit import helper, inlined, kernel
 from bovw.schema import Array
 from bovw.simd import (
+    AHEAD,
     F32,
     I16,
     I32,
     I64,
     call,
+    higher,
     load,
     load_bytes,
+    lower,
+    prefetch,
     splat,
+    store,
     unpack,
 )
 
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
+FEW_CENTRES = 4  # are measured sooner than filtered
 ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
 FAINTEST = 1e-15  # a shorter row is rounded as one of this length would be
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
@@ -67,19 +73,21 @@ class Scratch(NamedTuple):
     limits: Array  # (block,)
     flags: Array  # (block / STRIDE,) a bit a row
     chosen: Array  # (block + TILE,) row numbers
-    reach: Array  # (block,) the distance to the row's own centre
-    former: Array  # (block,) its label
+    doubted: Array  # (block,) the numbers of the rows in doubt for any group
+    former: Array  # (block,) the label that a row in doubt had
     in_doubt: Array  # (panels, block / STRIDE) a bit for each group and row
 
 
 class Memory(NamedTuple):
-    """What is known of the rows beforehand. Panels form groups of ``span``."""
+    """What is known of the rows beforehand. Panels form groups of ``span``.
 
-    moved: Array  # (centres,) whether each has moved since an earlier search; empty if none
-    # (blocks, groups, block). Less its group's drift, a bound is a floor on the row's distance to
-    # the group's centres, its own centre aside. With no earlier search, a group is passed over
-    # where its bound is positive, and one block may stand for all.
-    bounds: Array
+    A row is *in doubt* for a group whose bound, less its drift, is within the row's reach. With no
+    earlier search, reaches are zero, and one block of them or of bounds may stand for all.
+    """
+
+    steps: Array  # (centres,) how far each has moved since an earlier search; empty if none
+    reaches: Array  # (blocks, block) a ceiling on the distance to the row's own centre
+    bounds: Array  # (blocks, groups, block) less the drift, a floor on the distance to the others
     drift: Array  # (groups,) how far, in all, the group's centres have moved
     span: int
 
@@ -95,6 +103,23 @@ def _rows_within(_: Any, values: Any, limits: Any, start: Any, extra: Any) -> An
         return b.bitcast(b.fcmp_ordered("<=", load(b, values, start, floats), reach), I64)
 
     return types.int64(values, limits, start, types.float32), emit
+
+
+@intrinsic
+def _keep_lowest(_: Any, values: Any, start: Any, lowest: Any) -> Any:
+    """Insert STRIDE values from ``start``, each into its own sorted column of ``lowest``."""
+    floats = ir.VectorType(F32, STRIDE)
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        values, start, lowest = unpack(context, b, signature, args)
+        carried = cgutils.alloca_once_value(b, load(b, values, start, floats))
+        with cgutils.for_range(b, b.extract_value(lowest.shape, 0)) as rank:
+            place = b.add(b.mul(rank.index, b.extract_value(lowest.shape, 1)), start)
+            held, offered = load(b, lowest, place, floats), b.load(carried)
+            store(b, lowest, place, lower(b, held, offered))
+            b.store(higher(b, held, offered), carried)
+
+    return types.void(values, start, lowest), emit
 
 
 @intrinsic
@@ -223,13 +248,6 @@ def measure_all(rows: Array, centres: Array, distances: Array) -> None:
 
 
 @helper
-def _flag(values: Array, limits: Array, extra: np.float32, flags: Array) -> None:
-    """Set the bit of each position whose value is at most limit + extra."""
-    for stride in range(len(flags)):
-        flags[stride] = _rows_within(values, limits, stride * STRIDE, extra)
-
-
-@helper
 def _choose(flags: Array, chosen: Array) -> int:
     """List the positions whose bit is set, and count them."""
     count = 0
@@ -243,14 +261,29 @@ def _choose(flags: Array, chosen: Array) -> int:
 
 
 @helper
+def _doubt(bounds: Array, reach: Array, drift: Array, scratch: Scratch) -> int:
+    """Flag the rows in doubt for each group, and choose those that are for any."""
+    flags, in_doubt = scratch.flags, scratch.in_doubt
+    for stride in range(len(flags)):
+        flags[stride] = 0
+    for group in range(len(bounds)):
+        for stride in range(len(flags)):
+            in_doubt[group, stride] = _rows_within(
+                bounds[group], reach, stride * STRIDE, drift[group]
+            )
+            flags[stride] |= in_doubt[group, stride]
+    return _choose(flags, scratch.doubted)
+
+
+@helper
 def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
-    """Turn the chosen rows into words, with the norm and the slack of each."""
+    """Turn the rows in doubt into words, with the norm and the slack of each."""
     words, origin, slack = scratch.words, packed.origin, packed.slack
     columns = rows.shape[1]
     is_bits = packed.centres.itemsize == 4
     is_float = rows.itemsize >= 4 and not is_bits
     for i in range(count):
-        row = np.uint64(scratch.chosen[i])
+        row = np.uint64(scratch.doubted[i])
         norm, unit = np.float32(0), np.float32(1)
         for column in range(0 if is_bits else columns):
             offset = np.float32(rows[row, column] - origin[column])
@@ -277,97 +310,132 @@ def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
 
 
 @helper
-def _score(first: Index, stop: int, count: int, packed: Packed, scratch: Scratch) -> None:
-    """Score the chosen rows against the panels from ``first`` up to ``stop``."""
-    words, chosen = scratch.words, scratch.chosen
-    for spare in range(count, count + TILE):
-        chosen[spare] = chosen[count - 1]
-    for panel in range(first, stop):
-        centres, bias = packed.panels[panel], packed.bias[panel]
-        scores, minima = scratch.scores[panel], scratch.minima[panel]
-        for tile in range(0, count, TILE):
-            score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
+def _score(n_groups: int, span: int, packed: Packed, scratch: Scratch) -> None:
+    """Score each group's panels against the rows that are in doubt for it."""
+    words, chosen, in_doubt = scratch.words, scratch.chosen, scratch.in_doubt
+    for rank in range(len(scratch.lowest)):
+        for row in range(len(scratch.limits)):
+            scratch.lowest[rank, row] = np.inf
+    for group in range(n_groups):
+        count = _choose(in_doubt[group], chosen)
+        if not count:
+            continue
+        for spare in range(count, count + TILE):
+            chosen[spare] = chosen[count - 1]
+        for panel in range(group * span, min((group + 1) * span, len(packed.panels))):
+            centres, bias = packed.panels[panel], packed.bias[panel]
+            scores, minima = scratch.scores[panel], scratch.minima[panel]
+            for tile in range(0, count, TILE):
+                score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
+            for stride in range(in_doubt.shape[1]):
+                _keep_lowest(minima, stride * STRIDE, scratch.lowest)
 
 
 @helper
-def _set_limits(
-    distances: Array,
-    relative: float,
-    minima: Array,
-    lowest: Array,
-    norms: Array,
-    slacks: Array,
-    limits: Array,
-) -> None:
+def _set_limits(distances: Array, relative: float, scratch: Scratch) -> None:
     """Find, for each row, the highest score that one of its nearest centres can have."""
-    last, block = len(lowest) - 1, len(limits)
-    lowest.fill(np.inf)
-    for panel in range(len(minima)):
-        for rank in range(last, 0, -1):  # an insertion sort with no branch
-            for row in range(block):
-                offered = _higher(minima[panel, row], lowest[rank - 1, row])
-                lowest[rank, row] = _lower(lowest[rank, row], offered)
-        for row in range(block):
-            lowest[0, row] = _lower(lowest[0, row], minima[panel, row])
-    growth = 4 * np.float64(relative)
+    last, growth = len(scratch.lowest) - 1, 4 * np.float64(relative)
     stretch = 1 / (1 - growth)
-    limits.fill(-np.inf)
     for row in range(len(distances)):
-        norm, slack = np.float64(norms[row]), np.float64(slacks[row])
-        farthest = (lowest[last, row] + slack + norm * (1 + growth)) * stretch
-        limits[row] = min(min(farthest, distances[row, last]) - norm + slack, LARGEST)
+        norm, slack = np.float64(scratch.norms[row]), np.float64(scratch.slacks[row])
+        farthest = (scratch.lowest[last, row] + slack + norm * (1 + growth)) * stretch
+        scratch.limits[row] = _lower(_lower(farthest, distances[row, last]) - norm + slack, LARGEST)
 
 
 @helper
 def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array) -> None:
     """Measure the centres that pass the filter; keep the nearest, lowest number first."""
     words, scores, limits, chosen = scratch.words, scratch.scores, scratch.limits, scratch.chosen
-    centres, order = packed.centres, packed.order
+    centres, order, flags = packed.centres, packed.order, scratch.flags
     n_panels, block, width = scores.shape
     for panel in range(n_panels):
-        _flag(scratch.minima[panel], limits, np.float32(0), scratch.flags)
-        for i in range(_choose(scratch.flags, chosen)):
-            row = np.int64(chosen[i])
-            flags = slots_within(words, scores, panel * block + row, limits[row])
-            while flags:
-                centre = order[panel * width + trailing_zeros(flags)]
-                flags &= flags - 1
+        for stride in range(len(flags)):
+            flags[stride] = _rows_within(
+                scratch.minima[panel], limits, stride * STRIDE, np.float32(0)
+            )
+        for i in range(_choose(flags, chosen)):
+            row = chosen[i]
+            slots = slots_within(words, scores, panel * block + np.int64(row), limits[row])
+            while slots:
+                centre = np.uint32(order[np.uint64(panel * width + trailing_zeros(slots))])
+                slots &= slots - 1
                 if centre != labels[row, 0]:
                     _rank(labels, distances, row, centre, _distance(rows, row, centres, centre))
 
 
 @helper
-def _leave_out_own(labels: Array, packed: Packed, scratch: Scratch) -> None:
-    """Take each row's own centre out of the minimum of its panel."""
-    words, scores, minima = scratch.words, scratch.scores, scratch.minima
-    _, block, width = scores.shape
-    for row in range(len(labels)):
-        position = np.uint32(packed.slots[labels[row, 0]])
-        panel, slot = position // np.uint32(width), position % np.uint32(width)
-        if minima[panel, row] < np.inf:
-            minima[panel, row] = lowest_except(words, scores, np.int64(panel) * block + row, slot)
+def _leave_out_own(labels: Array, count: int, packed: Packed, scratch: Scratch) -> None:
+    """Take the own centre of each row in doubt out of the minimum of its panel."""
+    minima, (_, block, width) = scratch.minima, scratch.scores.shape
+    shift = trailing_zeros(width)
+    for i in range(count):
+        row = scratch.doubted[i]
+        position = np.int64(packed.slots[np.uint32(labels[row, 0])])
+        panel, slot = position >> shift, position & width - 1
+        low = lowest_except(scratch.words, scratch.scores, panel * block + np.int64(row), slot)
+        is_scored = minima[np.uint64(panel), row] < np.inf
+        minima[np.uint64(panel), row] = low if is_scored else np.inf
 
 
 @helper
-def _raise_bounds(
-    labels: Array, packed: Packed, scratch: Scratch, bounds: Array, drift: Array, span: int
+def _remember(
+    labels: Array,
+    distances: Array,
+    count: int,
+    reach: Array,
+    bounds: Array,
+    memory: Memory,
+    packed: Packed,
+    scratch: Scratch,
 ) -> None:
-    """Turn the scores of a block's rows into new floors, and forget the scores."""
+    """Turn the scores of the rows in doubt into new bounds and reaches, and forget the scores."""
     minima, norms, slacks, chosen = scratch.minima, scratch.norms, scratch.slacks, scratch.chosen
-    n_panels, _, width = scratch.scores.shape
+    (n_panels, _, width), drift, span = scratch.scores.shape, memory.drift, memory.span
+    n_moved = np.int64(0)
+    for i in range(count):  # with no branch: a row that stays is written over
+        row = scratch.doubted[np.uint64(n_moved)] = scratch.doubted[i]
+        n_moved += labels[row, 0] != scratch.former[row]
+    _leave_out_own(labels, n_moved, packed, scratch)
     for group in range(len(bounds)):
         first, stop = np.uint64(group * span), np.uint64(min((group + 1) * span, n_panels))
         for i in range(_choose(scratch.in_doubt[group], chosen)):
-            scored, low = chosen[i], LARGEST
-            for panel in range(first, stop):
-                low, minima[panel, scored] = _lower(low, minima[panel, scored]), np.inf
-            square = _higher(low + norms[scored] - slacks[scored], np.float32(0))
+            scored, least = chosen[i], LARGEST
+            for each in range(first, stop):
+                least, minima[each, scored] = _lower(least, minima[each, scored]), np.inf
+            square = _higher(least + norms[scored] - slacks[scored], np.float32(0))
             bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
-    for row in range(len(labels)):
-        if labels[row, 0] != scratch.former[row]:  # the centre that it left now counts in its group
-            group = packed.slots[scratch.former[row]] // (width * span)
-            bound = (scratch.reach[row] * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
-            bounds[group, row] = _lower(bounds[group, row], bound)
+    for i in range(n_moved):  # the centre that a row has left now counts in its group
+        row = scratch.doubted[i]
+        group = np.uint32(packed.slots[scratch.former[row]]) // np.uint32(width * span)
+        bound = (reach[row] * _ROUND_DOWN * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
+        bounds[group, row] = _lower(bounds[group, row], bound)
+        reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
+
+
+@helper
+def _measure_few(
+    rows: Array,
+    count: int,
+    packed: Packed,
+    scratch: Scratch,
+    labels: Array,
+    distances: Array,
+    reach: Array,
+    bounds: Array,
+    memory: Memory,
+) -> None:
+    """Measure the rows in doubt against all the centres, which form one group."""
+    for i in range(count):
+        row, second = scratch.doubted[i], np.inf
+        own = labels[row, 0]
+        for centre in range(np.uint32(len(packed.centres))):
+            if centre != own:
+                distance = _distance(rows, row, packed.centres, centre)
+                second = _lower(second, _higher(distance, distances[row, 0]))
+                _rank(labels, distances, row, centre, distance)
+        if len(memory.steps):
+            reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
+            bounds[row] = (np.sqrt(second) + memory.drift[0]) * _ROUND_DOWN
 
 
 @kernel
@@ -376,50 +444,42 @@ def assign(
 ) -> None:
     """Find each row's nearest centres, skipping the groups that cannot have come close enough.
 
-    ``labels`` and ``distances`` are (rows, neighbours), nearest first. With no earlier search,
-    they must start past the last centre and at infinity.
+    ``labels`` and ``distances`` are (rows, neighbours), nearest first. With no earlier search, they
+    must start past the last centre and at infinity. After one, a row that was never in doubt keeps
+    its label, and its distance is out of date.
     """
-    flags, in_doubt, reach, chosen = scratch.flags, scratch.in_doubt, scratch.reach, scratch.chosen
-    moved, drift, span = memory.moved, memory.drift, memory.span
-    remembers = len(moved) > 0
-    for start in range(0, len(rows), len(reach)):
-        part = slice(start, min(start + len(reach), len(rows)))
+    steps, drift, length = memory.steps, memory.drift, len(scratch.limits)
+    for start in range(0, len(rows), length):
+        part = slice(start, min(start + length, len(rows)))
         block, own, gaps = rows[part], labels[part], distances[part]
-        bounds = memory.bounds[min(start // len(reach), len(memory.bounds) - 1)]
-        for row in range(len(block)):
-            if remembers and moved[own[row, 0]]:
-                gaps[row, 0] = _distance(block, row, packed.centres, own[row, 0])
-            reach[row] = np.sqrt(gaps[row, 0]) * _ROUND_UP if remembers else 0
-            scratch.former[row] = own[row, 0]
-        for row in range(len(block), len(reach)):
+        reach = memory.reaches[min(start // length, len(memory.reaches) - 1)]
+        bounds = memory.bounds[min(start // length, len(memory.bounds) - 1)]
+        for row in range(len(block), length):
             reach[row] = np.nan
-
-        flags.fill(0)
-        for group in range(len(bounds)):
-            _flag(bounds[group], reach, drift[group], in_doubt[group])
-            for stride in range(len(flags)):
-                flags[stride] |= in_doubt[group, stride]
-        count = _choose(flags, chosen)
+        if len(steps):
+            for row in range(len(block)):
+                reach[row] = (reach[row] + steps[np.uint32(own[row, 0])]) * _ROUND_UP
+            count = _doubt(bounds, reach, drift, scratch)
+            for i in range(count):
+                prefetch(block, scratch.doubted[min(i + AHEAD, count - 1)])
+                doubted = scratch.doubted[i]
+                label = scratch.former[doubted] = np.uint32(own[doubted, 0])
+                gap = gaps[doubted, 0] = _distance(block, doubted, packed.centres, label)
+                reach[doubted] = np.sqrt(gap) * _ROUND_UP
+        count = _doubt(bounds, reach, drift, scratch)
         if not count:
             continue
+        if len(packed.centres) <= FEW_CENTRES:
+            _measure_few(block, count, packed, scratch, own, gaps, reach, bounds[0], memory)
+            continue
         _prepare(block, count, packed, scratch)
-        for group in range(len(bounds)):
-            count = _choose(in_doubt[group], chosen)
-            if count:
-                stop = min((group + 1) * span, len(packed.panels))
-                _score(group * span, stop, count, packed, scratch)
-        _set_limits(
-            gaps,
-            packed.slack[2],
-            scratch.minima,
-            scratch.lowest,
-            scratch.norms,
-            scratch.slacks,
-            scratch.limits,
-        )
+        _score(len(bounds), memory.span, packed, scratch)
+        _set_limits(gaps, packed.slack[2], scratch)
+        _leave_out_own(own, count if len(steps) else 0, packed, scratch)
         _decide(block, packed, scratch, own, gaps)
-        if remembers:
-            _leave_out_own(own, packed, scratch)
-            _raise_bounds(own, packed, scratch, bounds, drift, span)
+        if len(steps):
+            _remember(own, gaps, count, reach, bounds, memory, packed, scratch)
         else:
-            scratch.minima.fill(np.inf)
+            for panel in range(len(scratch.minima)):
+                for row in range(length):
+                    scratch.minima[panel, row] = np.inf

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from bovw.jit import allocating_kernel, helper, ordered_kernel
+from bovw.jit import allocating_kernel, inlined, ordered_helper, ordered_kernel
 from bovw.schema import Array
+from bovw.simd import AHEAD, prefetch
 
 
-@helper
-def _load(rows: Array, row: int, is_bits: bool, point: Array) -> None:
+@inlined
+def _load(rows: Array, row: int | np.uint64, is_bits: bool, point: Array) -> None:
     if is_bits:
         for column in range(rows.shape[1]):
             byte = np.int64(rows[row, column])
@@ -18,8 +19,8 @@ def _load(rows: Array, row: int, is_bits: bool, point: Array) -> None:
             point[column] = rows[row, column]
 
 
-@ordered_kernel
-def _add(sums: Array, cluster: int, point: Array, weight: float) -> None:
+@ordered_helper
+def _add(sums: Array, cluster: np.uint32, point: Array, weight: float) -> None:
     """Keep what rounding drops, so that a huge row leaves no trace once it has moved on."""
     for column in range(len(point)):
         before, term = sums[cluster, 0, column], weight * point[column]
@@ -33,7 +34,7 @@ def _add(sums: Array, cluster: int, point: Array, weight: float) -> None:
 def absorb(sums: Array, others: Array) -> None:
     for cluster in range(len(sums)):
         for half in range(2):
-            _add(sums, cluster, others[cluster, half], 1.0)
+            _add(sums, np.uint32(cluster), others[cluster, half], 1.0)
 
 
 @ordered_kernel
@@ -41,26 +42,34 @@ def transfer(
     rows: Array,
     is_bits: bool,
     weights: Array,
-    changed: Array,
     before: Array,
     after: Array,
+    changed: Array,
+    point: Array,
     sums: Array,
     members: Array,
 ) -> None:
-    """Move the ``changed`` rows between the sums of their clusters, where -1 is none.
+    """Move rows between the sums of their clusters, where -1 is none, until before is after.
 
     ``sums`` is (clusters, 2, columns + 1): the last column is the weight, and the two middle
     entries add up to the sum. ``members`` counts the rows that have any weight.
     """
-    point = np.ones(sums.shape[2])
-    for row in changed:
-        leaves, joins = before[row] >= 0, after[row] >= 0
-        if weights[row]:
-            _load(rows, row, is_bits, point)
-            for sign in range(-1 if leaves else 1, 2 if joins else 0, 2):
-                cluster = before[row] if sign < 0 else after[row]
-                _add(sums, cluster, point, sign * weights[row])
-                members[cluster] += sign
+    point[-1] = 1
+    for start in range(0, len(rows), len(changed)):
+        count = 0
+        for row in range(np.uint64(start), np.uint64(min(start + len(changed), len(rows)))):
+            changed[np.uint64(count)] = row  # with no branch: a row that stays is written over
+            count += before[row] != after[row]
+        for i in range(count):
+            prefetch(rows, changed[min(i + AHEAD, count - 1)])
+            row = changed[i]
+            left, joined, before[row] = before[row], after[row], after[row]
+            if weights[row]:
+                _load(rows, row, is_bits, point)
+                for sign in range(-1 if left >= 0 else 1, 2 if joined >= 0 else 0, 2):
+                    cluster = np.uint32(left if sign < 0 else joined)
+                    _add(sums, cluster, point, sign * weights[row])
+                    members[cluster] += sign
 
 
 @allocating_kernel

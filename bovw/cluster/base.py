@@ -80,7 +80,9 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
 
 
 def warn_if_fewer(labels: Array, n_clusters: int) -> None:
-    if (found := np.count_nonzero(np.bincount(labels + 1)[1:])) < n_clusters:
+    is_used = np.zeros(labels.max() + 2, bool)
+    is_used[labels] = True  # the last stands for -1
+    if (found := np.count_nonzero(is_used[:-1])) < n_clusters:
         message = (
             f"only {found} of {n_clusters} clusters have rows: the data has too few distinct rows"
         )

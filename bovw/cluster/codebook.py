@@ -52,10 +52,10 @@ class Codebook:
 
         def search(part: slice) -> None:
             scratch = self.scratch_for(rows, count)
-            bounds, span = self._bounds_for(rows[part], len(scratch.reach))
-            memory = _search.Memory(
-                np.empty(0, bool), bounds, np.zeros(bounds.shape[1], np.float32), span
-            )
+            reaches = np.zeros((1, len(scratch.limits)), np.float32)
+            bounds, span = self._bounds_for(rows[part], len(scratch.limits))
+            drift = np.zeros(bounds.shape[1], np.float32)
+            memory = _search.Memory(drift[:0], reaches, bounds, drift, span)
             _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
@@ -119,11 +119,11 @@ class Codebook:
             norms=np.zeros(block, np.float32),
             factors=np.zeros(block, np.float32),
             slacks=np.zeros(block, np.float32),
-            limits=np.empty(block, np.float32),
+            limits=np.zeros(block, np.float32),
             flags=np.empty(block // _search.STRIDE, np.int64),
             chosen=np.empty(block + panels.TILE, np.uint32),
-            reach=np.empty(block, np.float32),
-            former=np.empty(block, np.int32),
+            doubted=np.empty(block, np.uint32),
+            former=np.empty(block, np.uint32),
             in_doubt=np.empty((n_panels, block // _search.STRIDE), np.int64),
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bovw.cluster import panels
-from bovw.cluster.panels import LARGEST, TILE, score_tile, slots_within
+from bovw.cluster.panels import LARGEST, TILE, Tile, score_panels, slots_within
 from bovw.errors import BovwError
 from bovw.jit import helper, kernel, read_only
 from bovw.schema import Array
@@ -30,14 +30,6 @@ class _Model(NamedTuple):
     panels: Array
     bias: Array
     stretch: float
-
-
-class _Scratch(NamedTuple):
-    tile: Array  # (TILE,) the numbers from 0
-    ones: Array  # (TILE,)
-    words: Array  # (TILE, 2 × columns)
-    scores: Array  # (TILE, panels × width)
-    minima: Array  # (panels, TILE)
 
 
 class Shares(NamedTuple):
@@ -111,19 +103,12 @@ class Gaussians:
 
     def blocks(self, rows: Array, densities: Array) -> Iterator[tuple[slice, Shares]]:
         """Runs of rows, each with its shares, which the next overwrites. Fills ``densities``."""
-        rows, (n_panels, n_words, width) = self._conformed(rows), self._model.panels.shape
-        room = _PAIRS + TILE * len(self.means)
+        rows, room = self._conformed(rows), _PAIRS + TILE * len(self.means)
         pairs = Shares(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
-        scratch = _Scratch(
-            tile=np.arange(TILE, dtype=np.uint32),
-            ones=np.ones(TILE, np.float32),
-            words=np.zeros((TILE, n_words), np.float32),
-            scores=np.empty((TILE, n_panels * width), np.float32),
-            minima=np.empty((n_panels, TILE), np.float32),
-        )
+        tile = panels.tile_for(self._model.panels, np.float32)
         start = 0
         while start < len(rows):
-            stop, count = _share_out(rows, start, self._model, scratch, pairs, densities)
+            stop, count = _share_out(rows, start, self._model, tile, pairs, densities)
             densities[start:stop] += self._top
             yield slice(start, stop), Shares(*(each[:count] for each in pairs))
             start = stop
@@ -137,10 +122,10 @@ class Gaussians:
 
 
 @helper
-def _filter(rows: Array, model: _Model, scratch: _Scratch) -> None:
+def _filter(rows: Array, model: _Model, tile: Tile) -> None:
     """Score a tile of rows against all the components."""
-    words, scores, origin, units = scratch.words, scratch.scores, model.origin, model.units
-    columns, width, is_wild = rows.shape[1], model.bias.shape[1], False
+    words, scores, origin, units = tile.words, tile.scores, model.origin, model.units
+    columns, is_wild = rows.shape[1], False
     for row in range(len(rows)):
         norm = np.float32(0)
         for column in range(columns):
@@ -148,19 +133,9 @@ def _filter(rows: Array, model: _Model, scratch: _Scratch) -> None:
             words[row, column], words[row, np.uint64(columns + column)] = offset, offset * offset
             norm += offset * offset
         is_wild |= not norm < _SAFE
-    for panel in range(len(model.panels)):
-        own = scores[:, panel * width :]
-        score_tile(
-            words,
-            scratch.tile,
-            model.panels[panel],
-            model.bias[panel],
-            scratch.ones,
-            own,
-            scratch.minima[panel],
-        )
+    score_panels(model.panels, model.bias, tile)
     if is_wild:  # the filter passes all
-        scratch.minima.fill(0)
+        tile.minima.fill(0)
         for row in range(len(rows)):
             for slot in range(scores.shape[1]):
                 scores[row, slot] = 0 if slot < len(model.floors) else np.inf
@@ -168,18 +143,18 @@ def _filter(rows: Array, model: _Model, scratch: _Scratch) -> None:
 
 @kernel
 def _share_out(
-    rows: Array, start: int, model: _Model, scratch: _Scratch, pairs: Shares, densities: Array
+    rows: Array, start: int, model: _Model, tile: Tile, pairs: Shares, densities: Array
 ) -> tuple[int, int]:
     """Fill ``pairs`` from row ``start`` on. Returns the next row, and the number of pairs."""
     owners, components, shares = pairs.rows, pairs.components, pairs.shares
-    means, precisions, minima = model.means, model.precisions, scratch.minima
+    means, precisions, minima = model.means, model.precisions, tile.minima
     (n_panels, width), count = model.bias.shape, 0
     for row in range(start, len(rows)):
         place = (row - start) % TILE
         if place == 0:
             if count >= _PAIRS:
                 return row, count
-            _filter(rows[row : row + TILE], model, scratch)
+            _filter(rows[row : row + TILE], model, tile)
         lowest = LARGEST
         for panel in range(n_panels):
             lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
@@ -190,9 +165,7 @@ def _share_out(
             for group in range(0, n_panels, 64 // width):
                 flags = 0
                 for panel in range(group, min(group + 64 // width, n_panels)):
-                    found = slots_within(
-                        scratch.words, scratch.scores, place * n_panels + panel, highest
-                    )
+                    found = slots_within(tile.words, tile.scores, place * n_panels + panel, highest)
                     flags |= found << (panel - group) * width
                 while flags:
                     component, square = (

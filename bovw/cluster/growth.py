@@ -8,10 +8,10 @@ import numpy as np
 from sklearn.base import clone
 
 from bovw import parallel, progress
-from bovw.cluster.assignment import Tally
 from bovw.cluster.base import set_count
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Points
+from bovw.cluster.tally import Tally
 from bovw.cluster.tree import Tree
 from bovw.errors import require
 from bovw.progress import Advance

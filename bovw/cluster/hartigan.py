@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bovw.cluster.assignment import Tally
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points
+from bovw.cluster.tally import Tally
 from bovw.cluster.trimming import farthest
 from bovw.jit import kernel
 from bovw.progress import Advance

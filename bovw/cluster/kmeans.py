@@ -130,6 +130,7 @@ class KMeans(CentreClusterer):
                     hartigan.converge(points, assignment.centres, self.trim, *limits)[0]
                 )
             errors += converge(assignment, *limits)
+        assignment.measures_all = True
         if (centres := as_given(assignment.centres)) is not assignment.centres:
             assignment.move_to(centres)  # labels must agree with the centres as handed out
             fill_empty_clusters(assignment)

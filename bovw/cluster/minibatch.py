@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bovw import parallel, progress
-from bovw.cluster.assignment import Assignment, Tally
+from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer
 from bovw.cluster.lloyd import converge, fill_empty_clusters
 from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.cluster.seeding import Start, start
+from bovw.cluster.tally import Tally
 from bovw.errors import require
 from bovw.estimator import estimator, generator, learned
 from bovw.schema import Array, Count, NonNegative

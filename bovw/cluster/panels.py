@@ -8,17 +8,17 @@ and the type of its elements picks the instruction:
     float32  one number a word     fused multiply-add
     uint32   32 bits a word        exclusive or, then population count
 
-numba's cache does not notice an edit to the intrinsics here: clear ``__pycache__`` after one.
+numba's cache does not notice an edit to this file: clear ``__pycache__`` after one.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from bovw.jit import cpu_has
+from bovw.jit import cpu_has, inlined
 from bovw.schema import Array
 from bovw.simd import (
     F32,
@@ -28,6 +28,7 @@ from bovw.simd import (
     I64,
     call,
     load,
+    lower,
     multiply_add,
     shuffle,
     splat,
@@ -38,6 +39,27 @@ from bovw.simd import (
 TILE = 6  # rows scored together: 6 × 2 accumulators fit AVX2's 16 registers
 VECTORS = 2  # a panel is this many vectors wide
 LARGEST = np.float32(np.finfo(np.float32).max)
+
+
+class Tile(NamedTuple):
+    """Working memory for `score_panels`."""
+
+    words: Array  # (TILE, elements) the rows, which the caller fills in
+    scores: Array  # (TILE, panels × width)
+    minima: Array  # (panels, TILE)
+    factors: Array  # (TILE,) of each row's products
+    numbers: Array  # (TILE,) from 0
+
+
+def tile_for(panels: Array, element: Any, factor: float = 1.0) -> Tile:
+    n_panels, n_words, width = panels.shape
+    return Tile(
+        words=np.zeros((TILE, n_words), np.uint32).view(element),
+        scores=np.empty((TILE, n_panels * width), np.float32),
+        minima=np.empty((n_panels, TILE), np.float32),
+        factors=np.full(TILE, factor, np.float32),
+        numbers=np.arange(TILE, dtype=np.uint32),
+    )
 
 
 def byte_element() -> str:
@@ -51,17 +73,15 @@ def width_for(element: str) -> int:
 
 
 def lay_out(
-    vectors: Array, bias: Array, width: int, slots: Array | slice | None = None
+    vectors: Array, bias: Array, width: int, slots: Array | None = None
 ) -> tuple[Array, Array]:
     """Vectors as (panels, words, width), and their bias, which is infinite in unused slots."""
     n_panels, words = -(-len(vectors) // width), padded(vectors, vectors.dtype).view(np.uint32)
-    slots = slice(len(vectors)) if slots is None else slots
-    slot_words = np.zeros((n_panels * width, words.shape[1]), np.uint32)
-    slot_bias = np.full(n_panels * width, np.inf, np.float32)
-    slot_words[slots], slot_bias[slots] = words, bias
+    panel, slot = np.divmod(np.arange(len(vectors)) if slots is None else slots, width)
     panels = aligned((n_panels, words.shape[1], width), np.uint32)
-    panels[...] = slot_words.reshape(n_panels, width, -1).transpose(0, 2, 1)
-    return panels, slot_bias.reshape(n_panels, width)
+    slot_bias, panels[-1] = np.full((n_panels, width), np.inf, np.float32), 0
+    panels[panel, :, slot], slot_bias[panel, slot] = words, bias
+    return panels, slot_bias
 
 
 def rounded_for_bytes(vectors: Array, stored: type) -> tuple[Array, float]:
@@ -146,7 +166,7 @@ def score_tile(
                 product = b.load(total) if element == "float32" else b.sitofp(b.load(total), floats)
                 score = multiply_add(b, product, scale, load(b, bias, offset, floats))
                 store(b, scores, b.add(b.mul(row, pitch), offset), score)
-                low = b.select(b.fcmp_ordered("<", low, score), low, score) if low else score
+                low = lower(b, low, score) if low else score
             store(b, minima, row, _minimum(b, low))
 
     return types.void(words, rows, panel, bias, factors, scores, minima), emit
@@ -180,3 +200,13 @@ def lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> Any
         return _minimum(b, b.select(is_left_out, floats([float("inf")] * width), panel))
 
     return types.float32(words, scores, entry, slot), emit
+
+
+@inlined
+def score_panels(panels: Array, bias: Array, tile: Tile) -> None:
+    """Score a tile's rows against all the panels."""
+    for panel in range(len(panels)):
+        scores, minima = tile.scores[:, panel * bias.shape[1] :], tile.minima[panel]
+        score_tile(
+            tile.words, tile.numbers, panels[panel], bias[panel], tile.factors, scores, minima
+        )

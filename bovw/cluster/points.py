@@ -66,10 +66,13 @@ class Points:
         return self.rows.shape[1] * (8 if self.is_bits else 1)
 
     def take(self, indices: Array | slice) -> "Points":
-        return replace(self, rows=self.rows[indices], weights=self.weights[indices])
+        rows = self.rows[indices] if isinstance(indices, slice) else self.rows.take(indices, axis=0)
+        return replace(self, rows=rows, weights=self.weights[indices])
 
     def coordinates(self, centres: Array) -> Array:
-        return (np.unpackbits(centres, axis=1) if self.is_bits else centres).astype(np.float64)
+        return (np.unpackbits(centres, axis=1) if self.is_bits else centres).astype(
+            np.float64, copy=False
+        )
 
     def centres_at(self, means: Array) -> Array:
         """The centres that best stand for these means: themselves, or the majority of each bit."""
@@ -163,7 +166,9 @@ def as_packed_bits(rows: Array) -> Array:
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:
-    weights = np.array(1.0 if sample_weight is None else sample_weight, np.float64)
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(sample_weight, np.float64)
     weights = weights if weights.ndim else np.full(n_rows, weights)
     require(weights.shape == (n_rows,), f"sample_weight has shape {weights.shape}, not ({n_rows},)")
     is_usable = (weights >= 0) & (weights <= MAX_MAGNITUDE)

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bovw import parallel
-from bovw.cluster.assignment import Tally
 from bovw.cluster.points import Points
 from bovw.cluster.seeding import kmeans_plus_plus
+from bovw.cluster.tally import Tally
 
 _POINTS_PER_GROUP = 512
 

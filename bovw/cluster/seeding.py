@@ -28,6 +28,8 @@ def start(init: Start, points: Points, n_clusters: int, rng: np.random.Generator
 
 def random_rows(points: Points, n_clusters: int, rng: np.random.Generator) -> Array:
     """Rows drawn without replacement, in proportion to their weights."""
+    if not np.ptp(points.weights):
+        return points.rows[np.sort(rng.choice(len(points), n_clusters, replace=False))]
     with np.errstate(divide="ignore"):
         arrivals = rng.exponential(size=len(points)) / points.weights
     return points.rows[np.sort(np.argpartition(arrivals, n_clusters - 1)[:n_clusters])]

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from bovw import mapped, remote
-from bovw.cluster.assignment import Assignment, Tally
+from bovw.cluster.assignment import Assignment
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points
+from bovw.cluster.tally import Tally
 from bovw.errors import BovwError
 from bovw.schema import Array
 
@@ -89,7 +90,7 @@ class ShardedAssignment(Assignment):
         return self._gathered()[0]
 
     @property
-    def distances(self) -> Array:  # type: ignore[override]
+    def distances(self) -> Array:
         return self._gathered()[1]
 
     def move_to(self, centres: Array) -> int:

@@ -26,12 +26,12 @@ class TrimmedAssignment(Assignment):
         return replace(self.points, weights=self.points.weights * (self.members() >= 0))
 
     def members(self) -> Array:
-        labels = super().members()
+        labels = self.labels.copy()
         labels[self._outliers] = -1
         return labels
 
-    def _search(self, moved: Array) -> None:
-        super()._search(moved)
+    def _search(self, steps: Array, *, measures_all: bool) -> None:
+        super()._search(steps, measures_all=True)
         self._outliers = farthest(self.points, self.distances, self._share)
 
 

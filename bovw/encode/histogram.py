@@ -10,7 +10,10 @@ from bovw.encode.vocabulary import WordEncoder
 from bovw.errors import require
 from bovw.estimator import estimator, learned
 from bovw.features.base import Features
+from bovw.jit import kernel, read_only
 from bovw.schema import Array, Positive
+
+_UNWEIGHTED = np.empty(0)
 
 
 @estimator
@@ -65,25 +68,45 @@ class Histogram(WordEncoder):
             else np.empty(0, int)
         )
 
-    def _votes(self, points: Array) -> tuple[Array, Array]:
-        """The words that each point votes for, and each vote's weight: (votes, points)."""
-        count = self.n_neighbors if self.assignment == "soft" else 1
-        words, distances = (array.T.copy() for array in self.quantise(points, count))
-        shares = np.exp((distances[0] - distances) / (self.softness * distances[0] + 1e-100))
-        shares /= shares.sum(axis=0)
-        return words, shares if self.idf_ is None else shares * self.idf_[words]
+    def _vote(self, points: Array, groups: Array, n_groups: int) -> tuple[Array, Array, Array]:
+        """Each point's words and its votes for them, (points, votes); and each group's sums."""
+        words, votes = self.quantise(points, self.n_neighbors if self.assignment == "soft" else 1)
+        sums, weights = (
+            np.zeros((n_groups, len(self.words_))),
+            _UNWEIGHTED if self.idf_ is None else self.idf_,
+        )
+        _cast_votes(words, votes, float(self.softness), read_only(weights), groups, sums)
+        return words, votes, sums
 
     def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
-        words, votes = self._votes(points)
-        slots = (groups * self.n_words + words).ravel()
-        return np.bincount(slots, votes.ravel(), n_groups * self.n_words).reshape(n_groups, -1)
+        return self._vote(points, groups, n_groups)[2]
 
     def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
-        words, votes = self._votes(points)
-        return (votes * weights[groups, words]).sum(axis=0)
+        words, votes, _ = self._vote(points, groups, len(weights))
+        return (votes * weights[groups[:, None], words]).sum(axis=1)
 
     def _normalise(self, sums: Array) -> Array:
         if self.norm == "none":
             return sums
-        scaled = sums / (np.linalg.norm(sums) if self.norm == "l2" else sums.sum())
-        return np.sqrt(scaled) if self.norm == "sqrt" else scaled
+        scale = 1 / (np.linalg.norm(sums) if self.norm == "l2" else sums.sum())
+        scaled = np.multiply(sums, scale, dtype=np.float32)
+        return np.sqrt(scaled, out=scaled) if self.norm == "sqrt" else scaled
+
+
+@kernel
+def _cast_votes(
+    words: Array, votes: Array, softness: float, weights: Array, groups: Array, sums: Array
+) -> None:
+    """Turn the distances in ``votes`` into votes, and add those to ``sums``."""
+    for point in range(len(words)):
+        nearest, total = votes[point, 0], 1.0
+        votes[point, 0] = 1
+        for rank in range(1, words.shape[1]):
+            votes[point, rank] = np.exp(
+                (nearest - votes[point, rank]) / (softness * nearest + 1e-100)
+            )
+            total += votes[point, rank]
+        for rank in range(words.shape[1]):
+            word = np.uint32(words[point, rank])
+            votes[point, rank] *= (weights[word] if len(weights) else 1) / total
+            sums[np.uint64(groups[point]), word] += votes[point, rank]

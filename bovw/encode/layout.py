@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
+from bovw.estimator import as_tuple
 from bovw.features.base import Features
 from bovw.schema import Array
 
@@ -17,7 +18,7 @@ Pyramid = Annotated[tuple[Side | tuple[Side, Side], ...], Field(min_length=1, ma
 
 def grids(pyramid: Pyramid) -> list[tuple[int, int]]:
     """The rows and columns of each level."""
-    return [(int(rows), int(columns)) for rows, columns in (np.broadcast_to(g, 2) for g in pyramid)]
+    return [(int(sides[0]), int(sides[-1])) for sides in map(as_tuple, pyramid)]
 
 
 def pieces_of(features: Features, pyramid: Pyramid) -> tuple[Array, Array]:

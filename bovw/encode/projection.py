@@ -4,13 +4,13 @@ import numpy as np
 
 from bovw import parallel
 from bovw.cluster import panels
-from bovw.cluster.panels import TILE, score_tile
-from bovw.jit import kernel, read_only
+from bovw.cluster.panels import TILE, Tile, score_panels
+from bovw.jit import inlined, kernel, read_only
 from bovw.schema import Array
 
 _FITTED_ROWS = 50_000
 _BYTE_SIGMAS = 3.5  # how much of the widest component a byte spans, either side of the mean
-_NOWHERE = np.empty((0, 2), np.float32)
+_NOWHERE = np.empty((0, 0), np.float32)
 
 
 def fit_projection(descriptors: Array, n_components: int | None, position: float) -> Array:
@@ -52,63 +52,48 @@ class Projector:
         axes, unit, bias = matrix[:-3, :count].T, 1.0, matrix[-1] + np.float32(0.5 * is_bytes)
         if is_bytes:
             axes, unit = panels.rounded_for_bytes(axes, np.int16)
-        self._element, self._factors = axes.dtype, np.full(TILE, unit, np.float32)
+        self._element, self._unit = axes.dtype, unit
         self._layout = panels.lay_out(axes, bias[:count], panels.width_for(axes.dtype.name))
         self._placing = np.stack([matrix[-3:-1, count:].diagonal(), bias[count:]])
 
     def __call__(self, descriptors: Array, positions: Array | None) -> Array:
-        n_panels, n_words, width = self._layout[0].shape
         points = np.empty((len(descriptors), self._length), descriptors.dtype)
         if len(descriptors):
-            _project(
-                read_only(np.ascontiguousarray(descriptors)),
-                _NOWHERE if positions is None else positions,
-                *self._layout,
-                self._factors,
-                self._placing,
-                np.arange(TILE, dtype=np.uint32),
-                np.zeros((TILE, n_words), np.uint32).view(self._element),
-                np.empty((TILE, n_panels * width + 2), np.float32),
-                np.empty(TILE, np.float32),
-                points,
-            )
+            rows = read_only(np.ascontiguousarray(descriptors))
+            places = _NOWHERE if positions is None else np.ascontiguousarray(positions.T)
+            tile = panels.tile_for(self._layout[0], self._element, self._unit)
+            _project(rows, places, *self._layout, self._placing, tile, points)
         return points
 
 
 @kernel
 def _project(
-    rows: Array,
-    positions: Array,
-    axes: Array,
-    bias: Array,
-    factors: Array,
-    placing: Array,
-    tile: Array,
-    words: Array,
-    scores: Array,
-    minima: Array,
-    points: Array,
+    rows: Array, places: Array, axes: Array, bias: Array, placing: Array, tile: Tile, points: Array
 ) -> None:
-    width, first_place = bias.shape[1], points.shape[1] - placing.shape[1]
+    n_axes = np.uint64(points.shape[1] - len(places))
     for start in range(0, len(rows), TILE):
         count = min(TILE, len(rows) - start)
         for i in range(count):
             for column in range(rows.shape[1]):
-                words[i, column] = rows[np.uint64(start + i), column]
-        for panel in range(len(axes)):
-            score_tile(
-                words, tile, axes[panel], bias[panel], factors, scores[:, panel * width :], minima
-            )
+                tile.words[i, column] = rows[np.uint64(start + i), column]
+        score_panels(axes, bias, tile)
         for i in range(count):
             row = np.uint64(start + i)
-            for axis in range(placing.shape[1]):
-                scores[i, first_place + axis] = (
-                    positions[row, axis] * placing[0, axis] + placing[1, axis]
+            for column in range(n_axes):
+                _put(points, row, column, tile.scores[i, column])
+            for axis in range(np.uint64(len(places))):
+                _put(
+                    points,
+                    row,
+                    n_axes + axis,
+                    places[axis, row] * placing[0, axis] + placing[1, axis],
                 )
-            for column in range(points.shape[1]):
-                value = scores[i, column]
-                if points.itemsize == 1:
-                    value = value if value > 0 else np.float32(0)
-                    points[row, column] = np.int32(value if value < 255 else np.float32(255))
-                else:
-                    points[row, column] = value
+
+
+@inlined
+def _put(points: Array, row: np.uint64, column: np.uint64, value: np.float32) -> None:
+    if points.itemsize == 1:
+        value = value if value > 0 else np.float32(0)
+        points[row, column] = np.int32(value if value < 255 else np.float32(255))
+    else:
+        points[row, column] = value

@@ -62,7 +62,9 @@ class Features:
 
     def scaled_to(self, image_size: tuple[int, int]) -> Self:
         """The same features, with keypoints in the pixels of a resized image."""
-        if self.keypoints is None or self.image_size in (None, image_size):
+        if self.image_size == image_size:
+            return self
+        if self.keypoints is None or self.image_size is None:
             return replace(self, image_size=image_size)
         scale = np.divide(image_size, self.image_size)
         keypoints = self.keypoints.copy()
@@ -74,10 +76,11 @@ class Features:
         """Each keypoint's x and y as a share of the image's size; mirrored, for those that are."""
         if self.keypoints is None or self.image_size is None:
             raise BovwError("a spatial layout needs Features with keypoints and an image_size")
-        shares = (self.keypoints[:, :2] + np.float32(0.5)) / np.array(self.image_size, np.float32)
+        shares = np.add(self.keypoints.T[:2], np.float32(0.5), order="C")  # long rows are quicker
+        shares /= np.array(self.image_size, np.float32)[:, None]
         if self.is_mirrored is not None:
-            np.subtract(1, shares[:, 0], out=shares[:, 0], where=self.is_mirrored)
-        return shares
+            np.subtract(1, shares[0], out=shares[0], where=self.is_mirrored)
+        return shares.T
 
 
 @runtime_checkable

@@ -1,6 +1,7 @@
 """The base of the extractors that describe 4 × 4 bins around every point of a grid."""
 
 from functools import lru_cache
+from itertools import accumulate, pairwise, product
 from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
@@ -39,30 +40,25 @@ class GridExtractor(BuiltInExtractor):
         height, width = pixels.shape[:2]
         automatic = max(1, round((height * width / self.grid_points) ** 0.5))
         step = automatic if self.step == "auto" else self.step
-        grids = [
-            (size, _axis(height, size, step), _axis(width, size, step))
-            for size in map(int, self.bin_sizes)
-            if 3 * size < min(height, width)
-        ]
-        room = sum(len(ys.centres) * len(xs.centres) for _, ys, xs in grids)
+        scales, keypoints = _grid(height, width, tuple(map(int, self.bin_sizes)), step)
         length, source = self._kind()
-        descriptors, keypoints = np.empty((room, length), np.uint8), np.zeros((room, 4), np.float32)
+        descriptors, is_kept = (
+            np.empty((len(keypoints), length), np.uint8),
+            np.ones(len(keypoints), bool),
+        )
         image, count = self._prepared(pixels), 0
-        for size, ys, xs in grids:
-            if mask is None:
-                is_kept = np.ones((len(ys.centres), len(xs.centres)), bool)
-            else:  # a centre may lie between pixels: all that it touches must be allowed
-                is_kept = np.logical_and.reduce(
-                    [mask[np.ix_(y, x)] for y in _touched(ys) for x in _touched(xs)]
-                )
-            self._fill(image, size, ys, xs, is_kept, descriptors[count:])
-            per_row = is_kept.sum(axis=1)
-            found = keypoints[count : count + per_row.sum()]
-            found[:, 0] = np.broadcast_to(xs.centres, is_kept.shape)[is_kept]
-            found[:, 1] = np.repeat(ys.centres, per_row)
-            found[:, 2] = 4 * size
-            count += len(found)
-        descriptors, keypoints, is_mirrored = descriptors[:count], keypoints[:count], None
+        for size, ys, xs, points in scales:
+            own = is_kept[points].reshape(len(ys.centres), len(xs.centres))
+            if mask is not None:  # a centre may lie between pixels: all that it touches must count
+                for y, x in product(_touched(ys), _touched(xs)):
+                    own &= mask[np.ix_(y, x)]
+            self._fill(image, size, ys, xs, own, descriptors[count:])
+            count += np.count_nonzero(own)
+        descriptors, keypoints, is_mirrored = (
+            descriptors[:count],
+            keypoints.compress(is_kept, axis=0),
+            None,
+        )
         if self.mirror:
             descriptors = np.vstack([descriptors, descriptors.take(self._mirrored_order(), axis=1)])
             keypoints, is_mirrored = np.tile(keypoints, (2, 1)), np.arange(2 * count) >= count
@@ -85,6 +81,25 @@ class GridExtractor(BuiltInExtractor):
     ) -> None:
         """Write a descriptor for each kept point, in order. More points may be struck."""
         raise NotImplementedError
+
+
+@lru_cache(4)
+def _grid(
+    height: int, width: int, sizes: tuple[int, ...], step: int
+) -> tuple[list[tuple[int, Axis, Axis, slice]], Array]:
+    """Each bin size that fits, with its axes and its part of the keypoints; and those."""
+    axes = [
+        (s, _axis(height, s, step), _axis(width, s, step))
+        for s in sizes
+        if 3 * s < min(height, width)
+    ]
+    ends = list(accumulate((len(ys.centres) * len(xs.centres) for _, ys, xs in axes), initial=0))
+    scales = [(*each, slice(*span)) for each, span in zip(axes, pairwise(ends), strict=True)]
+    keypoints = np.zeros((ends[-1], 4), np.float32)
+    for size, ys, xs, points in scales:
+        own = keypoints[points].reshape(len(ys.centres), len(xs.centres), 4)
+        own[..., 0], own[..., 1], own[..., 2] = xs.centres, ys.centres[:, None], 4 * size
+    return scales, keypoints
 
 
 @lru_cache(256)

@@ -110,7 +110,7 @@ _CROSS_COMPILE = """
 import numba, numpy as np
 from bovw.cluster import Codebook, _search
 book, rows = Codebook(np.eye(8)), np.eye(8, dtype=np.uint8)
-arguments = 0, 1, 1, book.packed_for(rows), book.scratch_for(rows, 1)
+arguments = 1, 1, book.packed_for(rows), book.scratch_for(rows, 1)
 signature = tuple(map(numba.typeof, arguments))
 _search._score.compile(signature)
 print(_search._score.inspect_asm(signature))
