@@ -1,10 +1,12 @@
 """How much each block of a vector, such as a channel or a pyramid level, should count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy import linalg, optimize, special
 
+from bovw.classify.compact import Vectors
 from bovw.classify.kernels import compare
 from bovw.schema import Array
 
@@ -15,36 +17,59 @@ _PRIOR = 1.0  # on the logarithms of the weights, against the summed loss of the
 _ITERATIONS = 10
 
 
-def weigh_blocks(
-    vectors: Array,
-    lengths: Sequence[int],
-    targets: Array,
-    rng: np.random.Generator,
-    n_jobs: int | None,
-) -> Array:
-    """A factor for each block's dot products, chosen by leave-one-out cross-validation.
+class Blocks:
+    """Vectors whose columns are cut into blocks."""
 
-    Ridge regression stands in for the SVM, because its leave-one-out scores have a closed form.
-    """
-    rows = np.sort(rng.permutation(len(vectors))[: min(_ROWS_A_BLOCK * len(lengths), _MOST_ROWS)])
-    grams, ends = [], np.cumsum(lengths)
-    for start, end in zip(ends - lengths, ends, strict=True):
-        block = vectors[:, start:end] if len(rows) == len(vectors) else vectors[rows, start:end]
-        gram = compare("linear", block, None, n_jobs)
-        grams.append(gram - gram.mean(axis=0) - gram.mean(axis=1)[:, None] + gram.mean())
+    def __init__(self, vectors: Vectors, lengths: Sequence[int], n_jobs: int | None) -> None:
+        self._vectors, self._n_jobs = vectors, n_jobs
+        self._columns = [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
+        is_small = len(vectors) <= _MOST_ROWS and len(lengths) > 1
+        self._grams = list(self._products(slice(None))) if is_small else None
+
+    def weigh(self, targets: Array, rng: np.random.Generator) -> Array:
+        """A factor for each block's dot products, chosen by leave-one-out cross-validation."""
+        if len(self._columns) == 1:
+            return np.ones(1)
+        rows = np.sort(
+            rng.permutation(len(targets))[: min(_ROWS_A_BLOCK * len(self._columns), _MOST_ROWS)]
+        )
+        grams = (
+            (gram[np.ix_(rows, rows)] for gram in self._grams)
+            if self._grams
+            else self._products(rows)
+        )
+        return _weights(
+            [g - g.mean(axis=0) - g.mean(axis=1)[:, None] + g.mean() for g in grams], targets[rows]
+        )
+
+    def gram(self, weights: Array) -> Array:
+        """The dot products of all pairs of rows, with a factor for each block."""
+        total = np.zeros((len(self._vectors),) * 2)
+        for weight, products in zip(
+            weights, self._grams or self._products(slice(None)), strict=True
+        ):
+            total += np.multiply(products, weight, out=None if self._grams else products)
+        return total
+
+    def _products(self, rows: Array | slice) -> Iterator[Array]:
+        for columns in self._columns:
+            yield compare("linear", self._vectors[rows, columns], None, self._n_jobs)
+
+
+def _weights(grams: list[Array], targets: Array) -> Array:
+    """Ridge regression stands in for the SVM, because its leave-one-out scores have a closed form."""
     variances = np.array([gram.diagonal().mean() for gram in grams])
     # A block that does not vary, such as the colour of one grey, gets no say.
     units = np.where(variances > 1e-6 * variances.max(), variances, np.inf)
-    truth = (targets[rows, None] == np.unique(targets)).astype(float)
+    truth = (targets[:, None] == np.unique(targets)).astype(float)
 
     def objective(logs: Array) -> tuple[float, Array]:
         shares = special.softmax(logs)
         kernel = sum(gram * factor for gram, factor in zip(grams, shares / units, strict=True))
         loss, slope = _held_out_loss(np.asarray(kernel), truth)
         slopes = np.array([np.vdot(slope, gram) for gram in grams]) / units
-        return loss + _PRIOR * float(logs @ logs) / 2, shares * (
-            slopes - shares @ slopes
-        ) + _PRIOR * logs
+        gradient = shares * (slopes - shares @ slopes) + _PRIOR * logs
+        return loss + _PRIOR * float(logs @ logs) / 2, gradient
 
     options = {"maxiter": _ITERATIONS, "ftol": 1e-3}
     best = optimize.minimize(objective, np.zeros(len(grams)), (), "L-BFGS-B", True, options=options)

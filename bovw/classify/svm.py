@@ -14,7 +14,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
 from bovw import parallel, progress
-from bovw.classify.blocks import weigh_blocks
+from bovw.classify.blocks import Blocks
 from bovw.classify.calibration import Calibration, calibrate
 from bovw.classify.compact import CompactVectors
 from bovw.classify.folds import deal_folds
@@ -100,36 +100,32 @@ class SVM(ClassifierMixin, Estimator):
         folds = deal_folds(targets, 5 if len(targets) <= _FEW_ROWS else 3, rng)
         folds = folds[: 1 if is_primal else None]
 
+        is_weighed = self.weigh_blocks and self.kernel == "linear" and len(block_lengths) > 1
+        lengths = list(block_lengths) if is_weighed else [vectors.shape[1]]
+        require(sum(lengths) == vectors.shape[1], "the blocks must cover the columns")
+
         stage = progress.stage("Training the classifier", len(folds) + 1)
         with stage as advance, parallel.serial_blas():
-            self.bandwidth_, self.block_weights_, self.support_vectors_ = 1.0, np.ones(1), None
-            lengths = [vectors.shape[1]]
-            if self.weigh_blocks and self.kernel == "linear" and len(block_lengths) > 1:
-                require(sum(block_lengths) == vectors.shape[1], "the blocks must cover the columns")
-                lengths = list(block_lengths)
-                self.block_weights_ = weigh_blocks(vectors, lengths, targets, rng, self.n_jobs)
-            factors = np.repeat(self.block_weights_, lengths)
+            is_dual = self.kernel == "linear" and not is_primal
+            vectors, origin = _near_origin(vectors) if is_dual else (vectors, 0)
+            blocks = Blocks(vectors, lengths, self.n_jobs)
+            self.bandwidth_, self.block_weights_ = 1.0, blocks.weigh(targets, rng)
+            factors, self.support_vectors_ = np.repeat(self.block_weights_, lengths), None
             if is_primal:
                 path = partial(primal_path, vectors, factors, signs, n_jobs=self.n_jobs)
             else:
-                vectors, origin = _near_origin(vectors) if self.kernel == "linear" else (vectors, 0)
-                path = partial(dual_path, self._gram(vectors, lengths), signs, n_jobs=self.n_jobs)
-            self.C_, calibration = self._tune(
-                path,
-                _PRIMAL_STRENGTHS if is_primal else _STRENGTHS,
-                targets,
-                weights,
-                folds,
-                advance,
-            )
+                gram = blocks.gram(self.block_weights_) if is_dual else self._gram(vectors)
+                path = partial(dual_path, gram, signs, n_jobs=self.n_jobs)
+            strengths = _PRIMAL_STRENGTHS if is_primal else _STRENGTHS
+            self.C_, calibration = self._tune(path, strengths, targets, weights, folds, advance)
             coefficients, intercepts, _ = next(path(weights, [self.C_]))
-            if self.kernel != "linear":
+            if is_dual:  # from weights of the rows to weights of the columns
+                coefficients = coefficients.astype(vectors.dtype) @ vectors * factors
+                intercepts = intercepts - (coefficients * origin).sum(axis=1)
+            elif not is_primal:
                 is_support = coefficients.any(axis=0)
                 self.support_vectors_ = vectors[is_support]
                 coefficients = coefficients[:, is_support]
-            elif not is_primal:  # from weights of the rows to weights of the columns
-                coefficients = coefficients.astype(vectors.dtype) @ vectors * factors
-                intercepts = intercepts - (coefficients * origin).sum(axis=1)
         self.coef_ = (calibration.sharpness * _per_class(coefficients.T).T).astype(vectors.dtype)
         self.intercept_ = calibration.sharpness * _per_class(intercepts) + calibration.offsets
         return self
@@ -183,14 +179,7 @@ class SVM(ClassifierMixin, Estimator):
         if self.kernel != "linear":
             check_non_negative(vectors, f"the {self.kernel} kernel, which is for histograms")
 
-    def _gram(self, vectors: Array, lengths: list[int]) -> Array:
-        if self.kernel == "linear":
-            gram = np.zeros((len(vectors), len(vectors)))
-            blocks = np.hsplit(vectors, np.cumsum(lengths)[:-1])
-            for weight, block in zip(self.block_weights_, blocks, strict=True):
-                products = compare("linear", block, None, self.n_jobs)
-                gram += np.multiply(products, weight, out=products)
-            return gram
+    def _gram(self, vectors: Array) -> Array:
         values = compare(self.kernel, vectors, None, self.n_jobs)
         if self.kernel == "chi2":
             self.bandwidth_ = float(values.mean()) or 1.0

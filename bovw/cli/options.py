@@ -1,5 +1,8 @@
 """The arguments that several commands take, and the way from arguments to a finished task."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,8 +42,6 @@ Quiet = Annotated[bool, Option("-q", "--quiet", help="Show no progress.")]
 
 def execute(context: Context) -> None:
     """Run the task of the command in ``context``. Its arguments are the task's settings."""
-    from bovw.tasks.launch import prepare
-
     flags: dict[str, Any] = {
         name: value
         for name, value in context.params.items()
@@ -51,9 +52,23 @@ def execute(context: Context) -> None:
         flags["encoder"] = {"n_words": flags.pop("words")}
     name = None if context.command.name == "run" else context.command.name
     with terminal.showing_warnings():
-        task = prepare(name, config, assignments, flags)
+        with _importing():
+            from bovw.tasks.launch import prepare
+
+            task = prepare(name, config, assignments, flags)
         with terminal.showing_progress(enabled=not task.quiet):
             outcome = task.perform()
     terminal.show(outcome, as_json=task.json)
     if task.skipped:
         terminal.warn(f"skipped {len(task.skipped):,} unreadable file(s); --strict stops instead")
+
+
+@contextmanager
+def _importing() -> Iterator[None]:
+    """What imports make lives to the end. Collecting among it is a fifth of a short command."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -134,6 +134,8 @@ class KMeans(CentreClusterer):
         if (centres := as_given(assignment.centres)) is not assignment.centres:
             assignment.move_to(centres)  # labels must agree with the centres as handed out
             fill_empty_clusters(assignment)
+        else:  # the sums gave it only to ten digits
+            errors[-1] = assignment.counted.total(assignment.distances)
         centres, distances = as_given(assignment.centres), assignment.distances
         error = assignment.counted.total(distances)
         return Solution(error, errors, centres, assignment.members(), distances)

@@ -208,3 +208,11 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def _normalise(self, sums: Array) -> Array:
         """From (cells, cell length) sums to the vector, by scaling each entry."""
         raise NotImplementedError
+
+
+def powered_units(parts: Array, power: float) -> Array:
+    """Entries raised to a power with their signs; each row of one length, and the whole of 1."""
+    powered = np.abs(parts) ** power
+    lengths = np.sqrt(np.einsum("ij,ij->i", powered, powered))
+    powered /= np.where(lengths > 0, lengths * float(np.count_nonzero(lengths)) ** 0.5, 1)[:, None]
+    return np.copysign(powered, parts, out=powered)

@@ -7,8 +7,7 @@ from pydantic import Field
 
 from bovw.cluster import GaussianMixture
 from bovw.cluster.gaussians import Gaussians
-from bovw.cluster.points import unit
-from bovw.encode.base import Encoder, WordCount
+from bovw.encode.base import Encoder, WordCount, powered_units
 from bovw.errors import require
 from bovw.estimator import estimator, keyword, learned
 from bovw.schema import Array, Positive
@@ -62,7 +61,7 @@ class Fisher(Encoder):
         return self._gaussians().responses(points, groups, np.concatenate([constant, scaled], 2))
 
     def _normalise(self, sums: Array) -> Array:
-        return unit(unit(np.copysign(np.abs(sums) ** self.power, sums)).reshape(1, -1))
+        return powered_units(sums, self.power)
 
     def _scales(self) -> Array:
         """The inverse square root of the Fisher information, for means and then for spreads."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.cluster.points import group_sums, unit
-from bovw.encode.base import WordCount
+from bovw.cluster.points import group_sums
+from bovw.encode.base import WordCount, powered_units
 from bovw.encode.vocabulary import WordEncoder
 from bovw.estimator import estimator
 from bovw.schema import Array, Positive
@@ -38,8 +38,7 @@ class VLAD(WordEncoder):
         )
 
     def _normalise(self, sums: Array) -> Array:
-        powered = np.copysign(np.abs(sums) ** self.power, sums)
-        return unit(unit(powered.reshape(-1, self.words_.shape[1])).reshape(1, -1))
+        return powered_units(sums.reshape(-1, self.words_.shape[1]), self.power)
 
     def _offsets(self, points: Array) -> tuple[Array, Array]:
         words = self.quantise(points)[0][:, 0]

@@ -1,7 +1,8 @@
 """Dense SIFT as separable triangular pooling of orientation planes.
 
-The eight orientations of a pixel lie side by side, so that each is one SIMD lane, and pooling
-happens only where some descriptor has the centre of a bin.
+The eight orientations of a pixel lie side by side, so that each is one SIMD lane. A triangle is the
+second difference of a twice-running sum, so a large bin costs no more than a small one. The sums
+are whole numbers that may wrap around: their differences are exact.
 """
 
 from typing import Any
@@ -13,39 +14,96 @@ from numba.extending import intrinsic
 
 from bovw.jit import allocating_kernel, helper
 from bovw.schema import Array
-from bovw.simd import F32, I64, load, multiply_add, splat, store, unpack
+from bovw.simd import F32, I32, I64, call, higher, load, multiply_add, splat, store, unpack
 
 _f32, _u64 = np.float32, np.uint64
 _CLIP = _f32(0.2)  # Lowe's cap on one entry of a unit descriptor
 _SCALE = _f32(512)  # from a unit descriptor to bytes
+_STEEPEST = 361  # the longest gradient: from black to white, both across and down
+_INTS, _FLOATS = ir.VectorType(I32, 8), ir.VectorType(F32, 8)
 
 
 @intrinsic
-def _blend(
-    _: Any, source: Any, start: Any, weights: Any, first: Any, count: Any, target: Any, at: Any
-) -> Any:
-    """Weigh ``count`` cells of ``source`` from cell ``start``, and store their sum as a cell."""
-    cell = ir.VectorType(F32, 8)
+def _copy_cell(_: Any, source: Any, start: Any, weight: Any, target: Any, at: Any) -> Any:
+    """Store cell ``start`` of ``source``, times a weight, as cell ``at`` of ``target``."""
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
-        source, start, weights, first, count, target, at = unpack(context, b, signature, args)
-        total = cgutils.alloca_once_value(b, cell([-0.0] * 8))
-        with cgutils.for_range(b, count) as tap:
-            weight = splat(b, load(b, weights, b.add(first, tap.index), F32), 8)
-            term = load(b, source, b.mul(b.add(start, tap.index), I64(8)), cell)
-            b.store(multiply_add(b, weight, term, b.load(total)), total)
-        store(b, target, b.mul(at, I64(8)), b.load(total))
+        source, start, weight, target, at = unpack(context, b, signature, args)
+        cell = load(b, source, b.mul(start, I64(8)), _FLOATS)
+        store(b, target, b.mul(at, I64(8)), b.fmul(cell, splat(b, weight, 8)))
 
-    return types.void(source, start, weights, first, count, target, at), emit
+    return types.void(source, start, types.float32, target, at), emit
+
+
+@intrinsic
+def _sum_down(_: Any, gradients: Any, once: Any, earlier: Any, twice: Any) -> Any:
+    """Share each gradient between the two nearest orientations, and add it to both sums."""
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        gradients, once, earlier, twice = unpack(context, b, signature, args)
+        width = b.extract_value(gradients.shape, 1)
+        with cgutils.for_range(b, width) as x:
+            places, place = (x.index, b.add(x.index, width)), b.mul(x.index, I64(8))
+            length, angle = (splat(b, load(b, gradients, each, F32), 8) for each in places)
+            turn = call(
+                b, "llvm.fabs.v8f32", _FLOATS, b.fsub(angle, _FLOATS([*map(float, range(8))]))
+            )
+            from_behind = call(b, "llvm.fabs.v8f32", _FLOATS, b.fsub(turn, _FLOATS([4.0] * 8)))
+            share = higher(b, b.fsub(from_behind, _FLOATS([3.0] * 8)), _FLOATS(None))
+            whole = b.fptosi(multiply_add(b, share, length, _FLOATS([0.5] * 8)), _INTS)
+            total = b.add(load(b, once, place, _INTS), whole)
+            store(b, once, place, total)
+            store(b, twice, place, b.add(load(b, earlier, place, _INTS), total))
+
+    return types.void(gradients, once, earlier, twice), emit
+
+
+@intrinsic
+def _sum_across(_: Any, top: Any, middle: Any, bottom: Any, shift: Any, line: Any) -> Any:
+    """Sum twice over the triangles that three rows give. ``line`` is longer: their ends repeat."""
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        *rows, shift, line = unpack(context, b, signature, args)
+        once, twice = (cgutils.alloca_once_value(b, _INTS(None)) for _ in range(2))
+        margin, last = (
+            b.lshr(b.sub(line.nitems, rows[0].nitems), I64(1)),
+            b.sub(rows[0].nitems, I64(8)),
+        )
+        with cgutils.for_range_slice(b, I64(0), line.nitems, I64(8)) as (place, _):
+            inside = call(b, "llvm.smax.i64", I64, b.sub(place, margin), I64(0))
+            inside = call(b, "llvm.smin.i64", I64, inside, last)
+            triangle = _second_difference(b, *(load(b, row, inside, _INTS) for row in rows))
+            b.store(b.add(b.load(once), b.ashr(triangle, splat(b, b.trunc(shift, I32), 8))), once)
+            b.store(b.add(b.load(twice), b.load(once)), twice)
+            store(b, line, place, b.load(twice))
+
+    return types.void(top, middle, bottom, shift, line), emit
+
+
+@intrinsic
+def _take_cell(_: Any, line: Any, x: Any, size: Any, unit: Any, cell: Any) -> Any:
+    """The triangle that starts at ``x`` of a line of sums."""
+
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+        line, x, size, unit, cell = unpack(context, b, signature, args)
+        places = (b.mul(b.add(x, b.mul(size, I64(i))), I64(8)) for i in range(3))
+        triangle = _second_difference(b, *(load(b, line, place, _INTS) for place in places))
+        store(b, cell, I64(0), b.fmul(b.sitofp(triangle, _FLOATS), splat(b, unit, 8)))
+
+    return types.void(line, x, size, types.float32, cell), emit
+
+
+def _second_difference(b: Any, first: Any, middle: Any, last: Any) -> Any:
+    return b.sub(b.add(first, last), b.add(middle, middle))
 
 
 @helper
-def _orient(image: Array, y: int, work: Array, planes: Array) -> None:
-    """Share each gradient of row ``y`` between the two nearest of eight orientations."""
+def _orient(image: Array, y: int, scale: float, across: Array, gradients: Array) -> None:
+    """The scaled length of each gradient of row ``y``, and its angle in eighths of a turn."""
     height, width = image.shape
     top, bottom = max(y - 1, 0), min(y + 1, height - 1)
     above, here, below = image[top], image[y], image[bottom]
-    across, lower, upper, octants = work[0], work[1], work[2], work[3]
+    lengths, angles = gradients[0], gradients[1]
     for x in range(width - 2):
         across[x + 1] = _f32(0.5) * (here[x + 2] - here[x])
     across[0], across[width - 1] = here[1] - here[0], here[width - 1] - here[width - 2]
@@ -56,48 +114,33 @@ def _orient(image: Array, y: int, work: Array, planes: Array) -> None:
         slope = (rise - run) / (rise + run + _f32(1e-20))
         angle = _f32(1) + slope * (_f32(1.2399) - _f32(0.2399) * slope * slope)  # 4/π arctan
         angle = _f32(4) - angle if gx < 0 else angle
-        angle = _f32(8) - angle if gy < 0 else angle
-        magnitude, octant = np.sqrt(gx * gx + gy * gy), _f32(np.int32(angle))
-        upper[x] = magnitude * (angle - octant)
-        lower[x], octants[x] = magnitude - upper[x], octant
-    planes.fill(0)
-    for x in range(width):
-        low = np.int32(octants[x])
-        planes[_u64(8 * x + (low & 7))] = lower[x]
-        planes[_u64(8 * x + ((low + 1) & 7))] = upper[x]
+        angles[x] = _f32(8) - angle if gy < 0 else angle
+        lengths[x] = scale * np.sqrt(gx * gx + gy * gy)
 
 
 @allocating_kernel
 def pool(image: Array, size: int, ys: Array, xs: Array, cells: Array) -> None:
     """Fill ``cells``, (ys, xs, 8), with the mean gradient per orientation around each point."""
-    height, width = image.shape
-    reach, length = size - 1, 8 * width
-    recent = np.empty((2 * size, length), _f32)  # a ring of the rows in reach
-    work = np.empty((4, width), _f32)
-    padded = np.empty(length + 16 * reach, _f32)
-    sums = padded[8 * reach :]
-    weights = np.empty(2 * size, _f32)
-    for tap in range(2 * size):
-        weights[tap] = (size - abs(tap - reach)) / (size * size)
+    (height, width), ring = image.shape, 2 * size + 1
+    sums = np.zeros((ring + 1, 8 * width), np.int32)  # twice, for the rows in reach; then once
+    line = np.empty(8 * (width + 2 * size + 2), np.int32)
+    gradients = np.empty((3, width), _f32)
+    # A triangle weighs size² in all. Each direction may fill 30 bits, so the first is shifted back.
+    scale, shift = 2.0**30 / (_STEEPEST * size * size), np.int64(np.ceil(2 * np.log2(size)))
+    unit = _f32((1 << shift) / (scale * size * size * size * size))
 
-    ready = 0
+    ready = -size
     for row in range(len(ys)):
-        first = ys[row] - reach
-        ready = max(ready, first)
-        while ready < min(ys[row] + size, height):
-            _orient(image, ready, work, recent[ready % len(recent)])
+        y = ys[row]
+        ready = max(ready, y - size)
+        while ready < y + size:  # past the image, its edge repeats
+            _orient(image, min(max(ready, 0), height - 1), _f32(scale), gradients[2], gradients)
+            _sum_down(gradients, sums[ring], sums[(ready - 1) % ring], sums[ready % ring])
             ready += 1
-        padded.fill(0)
-        for tap in range(0, 2 * size, 2):  # two rows a pass; the last tap has no weight
-            one = recent[min(max(first + tap, 0), ready - 1) % len(recent)]
-            two = recent[min(max(first + tap + 1, 0), ready - 1) % len(recent)]
-            weight_one, weight_two = weights[tap], weights[tap + 1]
-            for i in range(length):
-                sums[i] += weight_one * one[i] + weight_two * two[i]
-        for i in range(8 * reach):
-            padded[i], sums[length + i] = sums[i & 7], sums[length - 8 + (i & 7)]
+        top, middle, bottom = (y - size - 1) % ring, (y - 1) % ring, (y + size - 1) % ring
+        _sum_across(sums[top], sums[middle], sums[bottom], shift, line)
         for column in range(len(xs)):
-            _blend(padded, xs[column], weights, 0, 2 * size - 1, cells, row * len(xs) + column)
+            _take_cell(line, xs[column], size, unit, cells[row, column])
 
 
 @allocating_kernel
@@ -116,7 +159,7 @@ def describe(
     ``bin_rows`` and ``bin_columns`` give each grid row's and column's four cells. A point whose
     ``window``-weighted gradient is at most ``faintest`` is struck from ``is_kept``.
     """
-    raw = np.empty(128, _f32)
+    raw, clipped = np.empty(128, _f32), np.empty(128, _f32)  # two, or LLVM masks its stores
     count = 0
     for y in range(len(bin_rows)):
         for x in range(len(bin_columns)):
@@ -125,7 +168,7 @@ def describe(
             for j in range(4):
                 for i in range(4):
                     cell = bin_rows[y, j] * cells.shape[1] + bin_columns[x, i]
-                    _blend(cells, cell, window, 4 * j + i, 1, raw, 4 * j + i)
+                    _copy_cell(cells, cell, window[j, i], raw, 4 * j + i)
             energy = contrast = _f32(0)
             for i in range(len(raw)):
                 energy += raw[i] * raw[i]
@@ -135,11 +178,11 @@ def describe(
                 continue
             cap, total = _CLIP * np.sqrt(energy), _f32(0)
             for i in range(len(raw)):
-                clipped = raw[i] if raw[i] < cap else cap
-                raw[i] = clipped if root else clipped * clipped
-                total += raw[i]
-            scale = _SCALE * _SCALE / total
+                entry = raw[i] if raw[i] < cap else cap
+                clipped[i] = entry * (_f32(1) if root else entry)
+                total += clipped[i]
+            scale = _f32(_SCALE / np.sqrt(np.float64(total)))  # in float32, LLVM divides each entry
             for i in range(len(raw)):
-                entry = np.sqrt(raw[i] * scale) + _f32(0.5)
+                entry = np.sqrt(clipped[i]) * scale + _f32(0.5)
                 descriptors[count, i] = np.int32(entry if entry < 255 else _f32(255))
             count += 1
