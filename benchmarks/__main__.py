@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks.harness import machine, print_table
 
-SUITES = ("startup", "dense_sift", "kmeans", "shapes", "mixture", "clustering")
+SUITES = ("startup", "dense_sift", "kmeans", "shapes", "mixture", "clustering", "estimators")
 SUITES += ("classify", "segment", "search", "large_index", "scale", "interruptions")
 
 

@@ -46,14 +46,10 @@ def save(model: Estimator, path: PathLike) -> None:
 
 def load(path: PathLike, n_jobs: int | None = None) -> Any:
     """Read an estimator, to run on ``n_jobs`` threads. No code in the file is ever run."""
-    version = format_of(path)
-    require(version <= FORMAT_VERSION, f"{path} has the newer format {version}; upgrade bovw")
-    with _opened(Path(path)) as (header, arrays):
+    header, arrays = _open(Path(path))
+    with _blaming(Path(path)):
         tree = header["model"]
-        require(
-            version > 0 and header["checksum"] == _checksum(tree, arrays),
-            "its checksum does not match",
-        )
+        require(header["checksum"] == _checksum(tree, arrays), "its checksum does not match")
         folder = tree.pop(_FOLDER, None)
         model = _rebuild(tree, arrays, n_jobs)
         require(isinstance(model, Estimator), "it holds no estimator")
@@ -64,19 +60,26 @@ def load(path: PathLike, n_jobs: int | None = None) -> Any:
 
 def format_of(path: PathLike) -> int:
     """The format version of a model file."""
-    with _opened(Path(path)) as (header, _):
-        return int(header["format"])
+    return int(_open(Path(path))[0]["format"])
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[tuple[dict[str, Any], dict[str, Array]]]:
+def _open(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     require(path.exists(), f"{path} does not exist; check the path")
     require(os.access(path, os.R_OK), f"cannot read {path}: permission denied")
     is_model = path.is_file() and MODEL_FILE.describes(path)
     require(is_model, f"{path} is not a bovw model; make one with 'bovw train', 'vocab' or 'index'")
-    try:
+    with _blaming(path):
         metadata, arrays = map_tensors(path)
-        yield json.loads(metadata["bovw"]), arrays
+        header = json.loads(metadata["bovw"])
+        require((version := int(header["format"])) > 0, "its format is unknown")
+    require(version <= FORMAT_VERSION, f"{path} has the newer format {version}; upgrade bovw")
+    return header, arrays
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise
     except Exception as error:  # a damaged file can fail in any way

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw import resume
 from bovw.classify import svm
-from bovw.classify.compact import CompactVectors, Vectors, some_rows
+from bovw.classify.compact import CompactVectors, Vectors, has_features, some_rows
 from bovw.classify.explanation import Explanation, explain
 from bovw.classify.svm import SVM
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
@@ -113,7 +113,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
     ) -> Self:
         """Finish fitting, given a vector for each image that could be read."""
         kept_labels = labels[images.kept]
-        if len(lost := np.setdiff1d(labels, kept_labels[vectors.any(axis=1)])):
+        if len(lost := np.setdiff1d(labels, kept_labels[has_features(vectors)])):
             raise BovwError(
                 f"class '{lost[0]}' has no readable image with features; add or drop it"
             )
@@ -125,7 +125,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
 
     def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Vectors, labels: Array) -> Self:
         """Train the classifier alone, on a fitted vectorizer's vectors."""
-        classifier, is_usable = self._new_part("classifier"), vectors.any(axis=1)
+        classifier, is_usable = self._new_part("classifier"), has_features(vectors)
         with some_rows(vectors, np.flatnonzero(is_usable)) as usable:
             if isinstance(classifier, SVM):
                 classifier.fit(usable, labels[is_usable], vectorizer.block_lengths)

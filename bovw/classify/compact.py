@@ -43,7 +43,8 @@ class CompactVectors:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
-    def any(self, axis: int) -> Array:
+    @property
+    def is_nonzero(self) -> Array:
         return self._units[self._rows] > 0
 
     def only(self, rows: Array) -> Self:
@@ -53,6 +54,13 @@ class CompactVectors:
 
 
 Vectors = Array | CompactVectors
+
+
+def has_features(vectors: Vectors) -> Array:
+    """Whether each row's image had any features: if not, its vector is zero."""
+    if isinstance(vectors, CompactVectors):
+        return vectors.is_nonzero
+    return np.einsum("ij,ij->i", vectors, vectors) > 0  # several times faster than `any`
 
 
 @contextmanager

@@ -5,6 +5,7 @@ variance, so that one range of C serves any vectors.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from bovw.classify.compact import Vectors
 from bovw.classify.kernels import compare
 from bovw.schema import Array
 
-_BLOCK = 256
+_BLOCK_ROWS, _BLOCK_CELLS = 256, 1 << 18  # at least
 _PRIMAL_ITERATIONS = 40
 
 
@@ -70,10 +71,10 @@ def primal_path(
     liblinear would copy the vectors at four times their size; this reads them where they lie.
     Each column's products count ``factors`` times.
     """
-    blocks = parallel.spans(len(vectors), _BLOCK)
-    mean, squares = sum(parallel.imap(lambda rows: _moments(vectors[rows]), blocks, n_jobs)) / len(
-        vectors
-    )  # type: ignore[misc]
+    blocks = parallel.spans(len(vectors), max(_BLOCK_ROWS, _BLOCK_CELLS // vectors.shape[1]))
+    n_jobs = n_jobs if len(blocks) > 1 else 1
+    moments = parallel.imap(lambda rows: _moments(vectors[rows]), blocks, n_jobs)
+    mean, squares = reduce(np.add, moments) / len(vectors)
     variance = max(factors @ (squares - mean**2), 1e-12 * factors @ squares, 1e-300)
     scales = np.sqrt(factors / variance)
     shape = signs.shape[1], vectors.shape[1] + 1

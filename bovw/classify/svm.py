@@ -30,6 +30,7 @@ MAX_KERNEL_ROWS = 20_000
 _STRENGTHS = (64.0, 16.0, 4.0, 1.0, 0.25)
 _PRIMAL_STRENGTHS = (8.0, 1.0)  # fewer, because each costs many passes over the vectors
 _FEW_ROWS = 1000
+_ROWS_A_COLUMN = 8  # with more, the vectors are far smaller than their Gram matrix
 
 Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
 
@@ -80,7 +81,7 @@ class SVM(ClassifierMixin, Estimator):
         """
         self.check_settings()
         vectors: Any
-        if isinstance(X, CompactVectors) and self._is_primal(len(X)):
+        if isinstance(X, CompactVectors) and self._is_primal(*X.shape):
             vectors, y, self.n_features_in_ = X, np.asarray(y), X.shape[1]
         else:
             vectors, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
@@ -88,7 +89,7 @@ class SVM(ClassifierMixin, Estimator):
         check_classification_targets(y)
         self.classes_, targets = np.unique(y, return_inverse=True)
         require(len(self.classes_) > 1, "there is only one class; a classifier needs two or more")
-        is_primal = self._is_primal(len(vectors))
+        is_primal = self._is_primal(*vectors.shape)
         require(
             is_primal or len(vectors) <= MAX_KERNEL_ROWS,
             f"the {self.kernel} kernel takes up to {MAX_KERNEL_ROWS:,} images; use the linear one",
@@ -172,8 +173,9 @@ class SVM(ClassifierMixin, Estimator):
         tags.input_tags.positive_only = self.kernel != "linear"
         return tags
 
-    def _is_primal(self, n_rows: int) -> bool:
-        return self.kernel == "linear" and n_rows > MAX_LINEAR_GRAM_ROWS
+    def _is_primal(self, n_rows: int, n_columns: int) -> bool:
+        is_tall = n_rows > max(_FEW_ROWS, _ROWS_A_COLUMN * n_columns)
+        return self.kernel == "linear" and (is_tall or n_rows > MAX_LINEAR_GRAM_ROWS)
 
     def _check_signs(self, vectors: Array) -> None:
         if self.kernel != "linear":

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
 from bovw import parallel, resume
 from bovw.classify.classifier import ImageClassifier, training_vectors
-from bovw.classify.compact import Vectors, some_rows
+from bovw.classify.compact import Vectors, has_features, some_rows
 from bovw.classify.scores import Scores
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.errors import require
 from bovw.io.image_set import ImageSet
+from bovw.resume import digest
 from bovw.schema import Array
 
 _SHARED_FEATURE_BYTES = 1 << 30
@@ -69,7 +69,7 @@ class Workbench:
         require(len(held), "none of the held-out images could be read; give --folds 0 or --test")
         batches = (vectors[held[part]] for part in parallel.spans(len(held), _BATCH_ROWS))
         probabilities = np.concatenate(list(map(trained.classifier_.predict_proba, batches)))
-        probabilities *= np.asarray(vectors.any(axis=1))[held, None]
+        probabilities *= has_features(vectors)[held, None]
         return Scores.of(self.labels, kept[held], trained.classes_, probabilities)
 
     def finish(self, model: ImageClassifier, is_held: Array) -> ImageClassifier:
@@ -108,13 +108,9 @@ class Workbench:
         return self._latest[stage][1]
 
 
-def _keys(vectorizer: ImageVectorizer) -> tuple[str, str, str]:
+def _keys(vectorizer: ImageVectorizer) -> tuple[bytes, bytes, bytes]:
     """Digests of the settings that decide the features, the words and the vectors."""
     encoders = vectorizer.new_encoders()
     deciding = [[type(e), *(getattr(e, name, None) for name in _DECIDE_WORDS)] for e in encoders]
-    features = joblib.hash(vectorizer.extractor), vectorizer.max_side
-    return (
-        joblib.hash(features),
-        joblib.hash((features, deciding)),
-        joblib.hash((features, encoders)),
-    )
+    features = vectorizer.extractor, vectorizer.max_side
+    return digest(features), digest((features, deciding)), digest((features, encoders))

@@ -19,12 +19,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    *(general.demo, vocabulary.vocab, vocabulary.encode),
-    *(classify.train, classify.evaluate, classify.predict),
+    general.demo,
+    vocabulary.vocab,
+    vocabulary.encode,
+    classify.train,
+    classify.evaluate,
+    classify.predict,
     segment.segment,
-    *(search.index, search.search, search.organize),
+    search.index,
+    search.search,
+    search.organize,
     cluster.cluster,
-    *(general.run, general.info),
+    general.run,
+    general.info,
 ):
     app.command()(command)
 

@@ -36,7 +36,6 @@ from bovw.simd import (
 )
 
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
-FEW_CENTRES = 4  # are measured sooner than filtered
 ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
 FAINTEST = 1e-15  # a shorter row is rounded as one of this length would be
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
@@ -52,7 +51,7 @@ class Packed(NamedTuple):
     centres: Array  # (centres, columns), exact: float64, or uint32 for bits
     order: Array  # (slots,) the centre in each slot
     slots: Array  # (centres,) the slot of each centre
-    panels: Array  # (panels, words, panel width) uint32
+    panels: Array  # (panels, words, panel width) uint32; none, for centres too few to filter
     bias: Array  # (panels, panel width); infinite in unused slots
     factor: float  # score = bias + factor × product ≈ squared distance − squared norm
     origin: Array  # (columns,) norms are measured from here
@@ -364,7 +363,7 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
 
 
 @helper
-def _leave_out_own(labels: Array, count: int, packed: Packed, scratch: Scratch) -> None:
+def _leave_out_own(labels: Array, count: Index, packed: Packed, scratch: Scratch) -> None:
     """Take the own centre of each row in doubt out of the minimum of its panel."""
     minima, (_, block, width) = scratch.minima, scratch.scores.shape
     shift = trailing_zeros(width)
@@ -406,9 +405,9 @@ def _remember(
             bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
     for i in range(n_moved):  # the centre that a row has left now counts in its group
         row = scratch.doubted[i]
-        group = np.uint32(packed.slots[scratch.former[row]]) // np.uint32(width * span)
-        bound = (reach[row] * _ROUND_DOWN * _ROUND_DOWN + drift[group]) * _ROUND_DOWN
-        bounds[group, row] = _lower(bounds[group, row], bound)
+        left = np.uint32(packed.slots[scratch.former[row]]) // np.uint32(width * span)
+        bound = (reach[row] * _ROUND_DOWN * _ROUND_DOWN + drift[left]) * _ROUND_DOWN
+        bounds[left, row] = _lower(bounds[left, row], bound)
         reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
 
 
@@ -428,7 +427,8 @@ def _measure_few(
     for i in range(count):
         row, second = scratch.doubted[i], np.inf
         own = labels[row, 0]
-        for centre in range(np.uint32(len(packed.centres))):
+        for number in range(len(packed.centres)):
+            centre = np.uint32(number)
             if centre != own:
                 distance = _distance(rows, row, packed.centres, centre)
                 second = _lower(second, _higher(distance, distances[row, 0]))
@@ -469,7 +469,7 @@ def assign(
         count = _doubt(bounds, reach, drift, scratch)
         if not count:
             continue
-        if len(packed.centres) <= FEW_CENTRES:
+        if not len(packed.panels):
             _measure_few(block, count, packed, scratch, own, gaps, reach, bounds[0], memory)
             continue
         _prepare(block, count, packed, scratch)

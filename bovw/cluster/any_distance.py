@@ -64,8 +64,6 @@ class DistanceClusterer(ClusterMixin, Estimator):
 
     def _measured(self, table: Array) -> tuple[Ruler, Array]:
         ruler = Ruler.suiting(table, self.metric, self.p, self.categorical, self.n_jobs)
-        is_square = self.metric != "precomputed" or table.shape[0] == table.shape[1]
-        require(is_square, f"precomputed distances must be square, not {table.shape}")
         return ruler, ruler.prepare(table)
 
     def _check_pairs(self, n_rows: int) -> None:

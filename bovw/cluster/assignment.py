@@ -13,6 +13,7 @@ from bovw.schema import Array
 _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28
 _ROWS_WORTH_ORDERING, _ROWS_A_CENTRE = 20_000, 32  # under both, grouping costs more than it saves
+_SMALL_CELLS = 1 << 14  # so few are read sooner than the error is worked out from the sums
 _CANCELLING = 1e-5  # an error under this share of the sums' squares is measured row by row
 
 
@@ -44,6 +45,8 @@ class Assignment:
 
         self._reaches = np.empty((n_blocks, self._block), np.float32)
 
+        self._tasks = codebook.tasks_for(rows, points.n_jobs)
+        self.measures_all = rows.size < _SMALL_CELLS
         self.labels, self._distances = np.empty(len(rows), np.int32), np.empty(len(rows))
         self._search(np.zeros(len(centres), np.float32), measures_all=True)
         self._tallied = np.full_like(self.labels, -1)
@@ -104,7 +107,7 @@ class Assignment:
         return scale * (squares - 2 * products), squares
 
     def _search(self, steps: Array, *, measures_all: bool) -> None:
-        codebook, rows, n_jobs = self._codebook, self._rows, self.points.n_jobs
+        codebook, rows = self._codebook, self._rows
         packed, is_first = codebook.packed_for(rows), not hasattr(self, "tally")
         labels, distances = self.labels.reshape(-1, 1), self._distances.reshape(-1, 1)
 
@@ -119,7 +122,7 @@ class Assignment:
             scratch = codebook.scratch_for(rows, 1)
             _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
-        parallel.map_all(search, codebook.tasks_for(rows, n_jobs), n_jobs)
+        parallel.map_all(search, self._tasks, self.points.n_jobs)
         self._is_measured = measures_all
 
 

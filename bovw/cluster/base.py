@@ -9,11 +9,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from bovw import parallel
 from bovw.cluster.codebook import Codebook, Metric
+from bovw.cluster.distances import Ruler
 from bovw.cluster.points import Points, checked_points
 from bovw.errors import BovwError, BovwWarning, require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.schema import Array, Count, Jobs, Seed
+
+_TRANSFORMED_CELLS = 1 << 21
 
 
 @estimator
@@ -39,13 +43,15 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
     def transform(self, X: ArrayLike) -> Array:
         """Each row's distance to each centre."""
         points = self._new_points(X)
-        codebook = Codebook(self.cluster_centers_, points.metric)
-        distances = codebook.distances(points.rows, self.n_jobs)
-        if points.is_spherical:
-            distances /= 2
-        elif not points.is_bits:
-            np.sqrt(distances, out=distances)
-        return distances.astype(np.float32) if points.rows.dtype == np.float32 else distances
+        if points.is_bits:
+            return Codebook(self.cluster_centers_, "hamming").distances(points.rows, self.n_jobs)
+        ruler, centres = Ruler("euclidean", n_jobs=self.n_jobs), self.cluster_centers_.astype(float)
+        dtype = np.float32 if points.rows.dtype == np.float32 else np.float64
+        distances = np.empty((len(points), len(centres)), dtype)
+        for part in parallel.spans(len(points), max(1, _TRANSFORMED_CELLS // max(centres.shape))):
+            block = ruler.between(points.rows[part].astype(float), centres)
+            distances[part] = block**2 / 2 if points.is_spherical else block
+        return distances
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
         """The error on ``X``, negated so that higher is better."""

@@ -20,6 +20,18 @@ _PAIR_COST = 8  # and a pair of row and centre
 _UNIT_ROUNDOFF = 2.0**-24
 _ORIGIN_SAMPLE = 32
 _SHORT_COLUMNS, _SHORT_CENTRES = (32, 1 << 14), 16
+_FEW_CENTRES, _FEW_SHORT_CENTRES, _FEW_COLUMNS = 4, 8, 4  # measured sooner than filtered
+_UNFILTERED = _search.Packed(
+    centres=np.empty((0, 0)),
+    order=np.empty(0, np.int32),
+    slots=np.empty(0, np.uint32),
+    panels=np.empty((0, 0, 0), np.uint32),
+    bias=np.empty((0, 0), np.float32),
+    factor=0.0,
+    origin=np.empty(0, np.float32),
+    slack=np.empty(0, np.float32),
+    element=np.empty(0),
+)
 
 
 class Codebook:
@@ -124,7 +136,7 @@ class Codebook:
             chosen=np.empty(block + panels.TILE, np.uint32),
             doubted=np.empty(block, np.uint32),
             former=np.empty(block, np.uint32),
-            in_doubt=np.empty((n_panels, block // _search.STRIDE), np.int64),
+            in_doubt=np.empty((n_panels + 1, block // _search.STRIDE), np.int64),
         )
 
     def packed_for(self, rows: Array) -> _search.Packed:
@@ -144,6 +156,10 @@ class Codebook:
 
     def _pack(self, element: str) -> _search.Packed:
         centres = self._exact_centres()
+        if len(centres) <= (
+            _FEW_SHORT_CENTRES if centres.shape[1] <= _FEW_COLUMNS else _FEW_CENTRES
+        ):
+            return _UNFILTERED._replace(centres=centres, element=np.empty(0, element))
         if self._origin is None:
             # A median, so that one far centre does not cost all the others their precision.
             sample = np.sort(centres[:: -(-len(centres) // _ORIGIN_SAMPLE)], axis=0)

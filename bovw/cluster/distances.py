@@ -81,6 +81,8 @@ class Ruler:
         categorical: Sequence[int] | None,
         n_jobs: int | None,
     ) -> Self:
+        is_square = metric != "precomputed" or table.shape[0] == table.shape[1]
+        require(is_square, f"precomputed distances must be square, not {table.shape}")
         if metric == "minkowski":
             named: dict[float, Distance] = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
             metric = named.get(p, metric)
@@ -121,9 +123,10 @@ class Ruler:
     def among(self, rows: Array, dtype: type = np.float64) -> Array:
         """The square matrix of the distances between rows."""
         if self.metric == "precomputed":
-            is_square = rows.shape[0] == rows.shape[1] and np.allclose(rows, rows.T, 1e-5, 0)
-            is_square = is_square and rows.diagonal().max() <= 1e-6 * rows.max()
-            require(is_square, "precomputed distances must be symmetric, with a zero diagonal")
+            is_sound = (
+                np.allclose(rows, rows.T, 1e-5, 0) and rows.diagonal().max() <= 1e-6 * rows.max()
+            )
+            require(is_sound, "precomputed distances must be symmetric, with a zero diagonal")
             given: Array = rows.astype(dtype)
             np.fill_diagonal(given, 0)
             return given

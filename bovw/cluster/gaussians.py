@@ -54,7 +54,7 @@ class Gaussians:
         self.precisions: Array = np.ascontiguousarray(variances**-0.5, dtype)
         heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
         self._top, floors = heights.max(), heights.max() - heights
-        origin = np.average(means, axis=0, weights=weights).astype(dtype)
+        origin: Array = np.average(means, axis=0, weights=weights).astype(dtype)
         units = (np.average(variances, axis=0, weights=weights) ** -0.5).astype(dtype)
         offsets, spreads = (
             (self.means - origin.astype(np.float64)) * units,
@@ -158,10 +158,14 @@ def _share_out(
         lowest = LARGEST
         for panel in range(n_panels):
             lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
-        first, limit, needed = count, -np.inf, max(lowest, 0) + model.reach + _MARGIN
+        first, limit, needed = (
+            count,
+            -np.inf,
+            max(np.float64(lowest), np.float64(0)) + model.reach + _MARGIN,
+        )
         while needed > limit:  # again, in the rare case that the scores were far too low
             count, limit, cheapest = first, needed, np.inf
-            highest = np.float32(min(limit * model.stretch, LARGEST))
+            highest = np.float32(np.fmin(limit * model.stretch, LARGEST))
             for group in range(0, n_panels, 64 // width):
                 flags = 0
                 for panel in range(group, min(group + 64 // width, n_panels)):

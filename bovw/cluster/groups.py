@@ -45,7 +45,13 @@ class GroupedCodebook(Codebook):
 
 @kernel
 def _score_groups(
-    rows: Array, middle: Array, means: Array, bias: Array, probe: float, tile: Tile, scores: Array
+    rows: Array,
+    middle: Array,
+    means: Array,
+    bias: Array,
+    probe: np.float32,
+    tile: Tile,
+    scores: Array,
 ) -> None:
     """By how much each group's squared distance passes ``probe`` times the row's least."""
     _, n_groups, block = scores.shape

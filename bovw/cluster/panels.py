@@ -101,6 +101,8 @@ def padded(matrix: Array, dtype: Any) -> Array:
 def aligned(shape: tuple[int, int, int], dtype: type) -> Array:
     """An empty array of 32-bit elements that starts on a cache line."""
     size = shape[0] * shape[1] * shape[2]
+    if not size:
+        return np.empty(shape, dtype)
     buffer: Array = np.empty(size + 16, dtype)
     start = -buffer.__array_interface__["data"][0] % 64 // 4
     return buffer[start : start + size].reshape(shape)

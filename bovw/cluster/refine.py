@@ -69,9 +69,9 @@ def _splits(assignment: Assignment, means: Array, rng: np.random.Generator) -> t
 
     for _ in range(_SPLIT_PASSES):
         sums, far_mass = np.zeros_like(means), np.zeros(len(means))
+        planes = means, normals, offsets
         _sums.sum_far_sides(
-            *(points.rows, points.is_bits, points.weights, labels),
-            *(means, normals, offsets, sums, far_mass),
+            points.rows, points.is_bits, points.weights, labels, *planes, sums, far_mass
         )
         near_mass = masses - far_mass
         is_split = (far_mass > 0) & (near_mass > 1e-9 * masses)

@@ -48,8 +48,6 @@ def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None
     method, table = KMeans(random_state=0) if method is None else method, as_table(X)
     require(len(table) > 2, f"{len(table)} rows are too few to choose a number of clusters from")
     require(max_clusters is None or max_clusters >= 2, "max_clusters must be at least 2")
-    is_square = metric_of(method) != "precomputed" or len(table) == table.shape[1]
-    require(is_square, f"precomputed distances must be square, not {table.shape}")
     require(isinstance(getattr(method, "init", ""), str), "with given centres, give their number")
     table = _sample(table, method)
     limit = min(max_clusters or min(_MOST_CLUSTERS, max(len(table) // 4, 3)), len(table) - 1)
@@ -94,7 +92,7 @@ def _sample(table: Array, method: Any) -> Array:
     size = min(_SAMPLED_ROWS, max(_PAIRED_ROWS, _SAMPLED_CELLS // table.shape[1]))
     size = _PAIRED_ROWS if isinstance(method, DistanceClusterer) else size
     chosen = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
-    return Ruler(metric_of(method)).take(table, chosen)
+    return ruler_of(method, table).take(table, chosen)
 
 
 def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidence]:

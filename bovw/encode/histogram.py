@@ -62,11 +62,9 @@ class Histogram(WordEncoder):
             self.idf_ = 1 + np.log((1 + n_images) / (1 + having))
 
     def _words_present(self, features: Features) -> Array:
-        return (
-            np.unique(self.quantise(self.points(features))[0])
-            if len(features)
-            else np.empty(0, int)
-        )
+        if not len(features):
+            return np.empty(0, int)
+        return np.unique(self.quantise(self.points(features))[0])
 
     def _vote(self, points: Array, groups: Array, n_groups: int) -> tuple[Array, Array, Array]:
         """Each point's words and its votes for them, (points, votes); and each group's sums."""

@@ -91,7 +91,7 @@ def _project(
 
 
 @inlined
-def _put(points: Array, row: np.uint64, column: np.uint64, value: np.float32) -> None:
+def _put(points: Array, row: np.uint64, column: int | np.uint64, value: np.float32) -> None:
     if points.itemsize == 1:
         value = value if value > 0 else np.float32(0)
         points[row, column] = np.int32(value if value < 255 else np.float32(255))

@@ -134,13 +134,11 @@ class ImageVectorizer(TransformerMixin, Estimator):
         images, share = ImageSet.of(X), remember // len(extractors)
         return [
             Corpus(
-                *(
-                    images,
-                    partial(_extract, extractors, channel, self.max_side),
-                    self.n_jobs,
-                    share,
-                ),
-                None if isinstance(extractor, str) else (extractor, self.max_side),
+                images,
+                extract=partial(_extract, extractors, channel, self.max_side),
+                n_jobs=self.n_jobs,
+                remember=share,
+                recipe=None if isinstance(extractor, str) else (extractor, self.max_side),
             )
             for channel, extractor in enumerate(extractors)
         ]

@@ -16,6 +16,8 @@ from bovw.errors import BovwWarning
 from bovw.estimator import estimator, keyword
 from bovw.schema import Array
 
+_PROBED_WORDS = 1024  # with fewer, choosing the groups costs as much as it saves
+
 
 @estimator
 class WordEncoder(Encoder):
@@ -24,7 +26,7 @@ class WordEncoder(Encoder):
     Args:
         clusterer: What finds the words; a quick ``KMeans`` by default.
         probe: Search only the groups of 32 words whose mean is within this many times the least
-            squared distance. It pays from 1,024 words. None, as with bits, searches all.
+            squared distance. Under 1,024 words, with bits, or with None, all are searched.
     """
 
     clusterer: BaseEstimator | None = keyword(None)
@@ -45,7 +47,11 @@ class WordEncoder(Encoder):
             self.words_ = np.resize(self.words_, (self.n_words, points.shape[1]))
 
     def _codebook(self) -> Codebook:
-        if (probe := self.probe) is None or self.metric_ == "hamming":
+        if (
+            (probe := self.probe) is None
+            or self.metric_ == "hamming"
+            or len(self.words_) < _PROBED_WORDS
+        ):
             return super()._codebook()
         return self._derived(
             f"probe {probe}", self.words_, lambda: GroupedCodebook(self.words_, probe)

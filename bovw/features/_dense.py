@@ -98,7 +98,7 @@ def _second_difference(b: Any, first: Any, middle: Any, last: Any) -> Any:
 
 
 @helper
-def _orient(image: Array, y: int, scale: float, across: Array, gradients: Array) -> None:
+def _orient(image: Array, y: int, scale: np.float32, across: Array, gradients: Array) -> None:
     """The scaled length of each gradient of row ``y``, and its angle in eighths of a turn."""
     height, width = image.shape
     top, bottom = max(y - 1, 0), min(y + 1, height - 1)

@@ -53,7 +53,7 @@ class GridExtractor(BuiltInExtractor):
                 for y, x in product(_touched(ys), _touched(xs)):
                     own &= mask[np.ix_(y, x)]
             self._fill(image, size, ys, xs, own, descriptors[count:])
-            count += np.count_nonzero(own)
+            count += int(np.count_nonzero(own))
         descriptors, keypoints, is_mirrored = (
             descriptors[:count],
             keypoints.compress(is_kept, axis=0),

@@ -3,11 +3,17 @@
 import hashlib
 import os
 from pathlib import Path
+from typing import TypeGuard
+
+
+def is_path(item: object) -> TypeGuard[str | os.PathLike[str]]:
+    """Whether an image is given as a file, rather than as pixels or features."""
+    return isinstance(item, str | os.PathLike)
 
 
 def stamp(item: object) -> int:
     """A number that changes whenever the file may have, even with its date put back; 0 if none."""
-    if not isinstance(item, str | os.PathLike):
+    if not is_path(item):
         return 0
     try:
         status = Path(item).stat()
@@ -19,7 +25,7 @@ def stamp(item: object) -> int:
 
 def fingerprint(item: object) -> int:
     """A number that only a copy of the file shares; 0 if there is no file to read."""
-    if not isinstance(item, str | os.PathLike):
+    if not is_path(item):
         return 0
     try:
         with Path(item).open("rb") as file:
@@ -30,6 +36,6 @@ def fingerprint(item: object) -> int:
 
 def full_name(item: object) -> str:
     """One name for a file however it was reached, short of following a link to the file itself."""
-    if not isinstance(item, str | os.PathLike):
+    if not is_path(item):
         return ""
     return str(Path(item).parent.resolve() / Path(item).name)

@@ -12,7 +12,7 @@ import numpy as np
 from bovw import parallel, progress, remote, resume
 from bovw.errors import BovwError, UnreadableImageError, require
 from bovw.io.folders import list_images
-from bovw.io.identity import fingerprint, stamp
+from bovw.io.identity import fingerprint, is_path, stamp
 from bovw.schema import Array
 
 Result = TypeVar("Result")
@@ -31,7 +31,7 @@ class ImageSet:
         on_unreadable: Callable[[UnreadableImageError], None] | None = None,
         may_be_empty: bool = False,
     ) -> None:
-        if isinstance(images, str | os.PathLike):
+        if is_path(images):
             images = list_images(images)
         shape: list[int] = list(images.shape) if isinstance(images, np.ndarray) else []
         is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
@@ -87,7 +87,7 @@ class ImageSet:
 
     def name(self, position: int) -> str:
         item = self.items[position]
-        return os.fspath(item) if isinstance(item, str | os.PathLike) else f"image {position}"
+        return os.fspath(item) if is_path(item) else f"image {position}"
 
     def map(
         self,
@@ -95,7 +95,7 @@ class ImageSet:
         description: str,
         n_jobs: int | None,
         recipe: Callable[[], object] | None = None,
-        holds: Callable[[Result], bool] = lambda _: True,
+        holds: Callable[[Result], bool] | None = None,
     ) -> Iterator[tuple[int, Result]]:
         """Yield the position of each readable image, in order, with ``function(position)``.
 
@@ -116,7 +116,7 @@ class ImageSet:
             (lambda: (description, recipe())) if recipe and self._is_saved else None,
             self.identity_of,
         )
-        pending = [i for i in positions if i not in saved or not holds(saved[i])]
+        pending = [i for i in positions if i not in saved or (holds and not holds(saved[i]))]
         if n_done := len(positions) - len(pending):
             description += f" ({n_done:,} done earlier)"
         if recipe and remote.client() and pending:
@@ -144,7 +144,7 @@ class ImageSet:
 
     def __getstate__(self) -> dict[str, Any]:
         """As a worker needs it, which has another working folder."""
-        items = [Path(i).absolute() if isinstance(i, str | os.PathLike) else i for i in self.items]
+        items = [Path(i).absolute() if is_path(i) else i for i in self.items]
         return vars(self) | {"items": items, "_on_unreadable": None, "_stamps": []}
 
     def identity_of(self, position: int) -> object:
@@ -157,7 +157,10 @@ class ImageSet:
         self._on_unreadable(error)
 
     def _on_cluster(
-        self, attempt: Callable[[int], Any], positions: list[int], holds: Callable[[Any], bool]
+        self,
+        attempt: Callable[[int], Any],
+        positions: list[int],
+        holds: Callable[[Any], bool] | None,
     ) -> Generator[Any, None, None]:
         def on_worker(position: int) -> Any:
             with _libraries_held_to_one_thread():
@@ -176,13 +179,16 @@ class ImageSet:
                     is_same = size == _size(self.items[position]) or not stamp(self.items[position])
                     require(is_same, f"{problem}; give all workers the same images")
                     problem = f"a worker wrote the results of {self.name(position)} elsewhere"
-                    require(holds(result), f"{problem}; give all workers the same output folder")
+                    require(
+                        not holds or holds(result),
+                        f"{problem}; give all workers the same output folder",
+                    )
                     yield result
 
 
 def _size(item: object) -> int | None:
     with suppress(OSError):
-        return Path(item).stat().st_size if isinstance(item, str | os.PathLike) else None
+        return Path(item).stat().st_size if is_path(item) else None
     return None
 
 

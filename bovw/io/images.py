@@ -11,6 +11,7 @@ from PIL import Image
 
 from bovw.errors import UnreadableImageError, require
 from bovw.io.decode import decode, from_pixels, reduce, with_plain_mode
+from bovw.io.identity import is_path
 from bovw.schema import Array
 
 PathLike = str | os.PathLike[str]
@@ -63,7 +64,7 @@ def load_picture(source: ImageLike, max_side: int | None = None, flatten: bool =
     Without ``flatten``, pixels keep their own colours however transparent they are.
     """
     require(max_side is None or max_side >= 1, f"max_side must be at least 1, not {max_side}")
-    if isinstance(source, str | os.PathLike):
+    if is_path(source):
         image, size = _decode_file(Path(source), max_side)
     elif isinstance(source, np.ndarray) and _is_ready(source, max_side):
         return Picture(np.ascontiguousarray(source), None, (source.shape[1], source.shape[0]))

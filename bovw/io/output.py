@@ -34,17 +34,18 @@ def check_outputs(*outputs: tuple[Path | None, FileKind]) -> None:
             require(
                 path.exists() or not path.is_symlink() or _ends(path), f"{path} is a loop of links"
             )
-            require(path.resolve() not in seen, f"two results would go to {path}; rename one")
-            seen.add(path.resolve())
-            _check_writable(path, kind)
+            target = path.resolve()
+            require(target not in seen, f"two results would go to {path}; rename one")
+            seen.add(target)
+            _check_writable(path, target, kind)
 
 
-def _check_writable(path: Path, kind: FileKind) -> None:
+def _check_writable(path: Path, target: Path, kind: FileKind) -> None:
     require(not path.is_dir(), f"{path} is a folder; give a file name for the {kind.name}")
     if path.exists():
         is_ours = path.is_file() and (not path.stat().st_size or kind.describes(path))
         require(is_ours, f"{path} exists and is not a bovw {kind.name}; choose another name")
-    parents = path.resolve().parents
+    parents = target.parents
     folder = next((parent for parent in parents if parent.exists()), parents[-1])
     require(folder.is_dir(), f"cannot write {path}: {folder} is not a folder")
     require(os.access(folder, os.W_OK), f"cannot write {path}: {folder} is read-only")
@@ -53,8 +54,8 @@ def _check_writable(path: Path, kind: FileKind) -> None:
 @contextmanager
 def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
     """Give a temporary path to write to, which becomes ``path`` if all goes well."""
-    _check_writable(path, kind)
     target = path.resolve()
+    _check_writable(path, target, kind)
     temporary = target.with_name(f".bovw-{_tag(target)}-{secrets.token_hex(8)}.part")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -66,9 +66,8 @@ def _inert(cell: object) -> object:
 
 
 def _rows(text: str, delimiter: str) -> Iterator[Row]:
-    is_spaced = bool(
-        re.search(rf'{re.escape(delimiter)} +"[^"{delimiter}\r\n]', text)
-    )  # otherwise a cell keeps its leading spaces
+    # Unless spaces come before a quoted cell, they belong to the cell.
+    is_spaced = bool(re.search(rf'{re.escape(delimiter)} +"[^"{delimiter}\r\n]', text))
     reader = csv.reader(
         io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=is_spaced
     )

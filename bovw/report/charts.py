@@ -111,7 +111,9 @@ def dendrogram(tree: Dendrogram, labels: Array) -> str:
         sizes[node] = sizes[left] + sizes[right]
     axes = _axes((6.4, 5), ylabel="Height")
     hierarchy.dendrogram(
-        *(tree.linkage, _BRANCHES, "lastp"),
+        tree.linkage,
+        _BRANCHES,
+        truncate_mode="lastp",
         link_color_func=lambda node: (
             cluster_color(int(owners[node])) if owners[node] >= 0 else "#59636e"
         ),

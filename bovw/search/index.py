@@ -82,9 +82,7 @@ class ImageIndex(Estimator):
     names_: Array = learned()
     identities_: Array = learned()
     shapes_: Array = learned()
-    n_founders_: Annotated[int, Field(ge=0)] = (
-        learned()
-    )  # the first images: the words came from them
+    n_founders_: Annotated[int, Field(ge=0)] = learned()  # the first images, which gave the words
 
     mapped: ClassVar[tuple[str, ...]] = ("postings_",)
     holds_paths: ClassVar[bool] = True

@@ -82,8 +82,16 @@ class InvertedFile(NamedTuple):
         most, scores = int((stops - starts).sum()), np.zeros(n_images)
         pairs, weights = np.empty((most, 3), np.int64), np.empty(most)
         count = _scan.vote(
-            *(read_only(self.postings), postings.IMAGE_SHIFT, starts, stops, signatures),
-            *(rarities, _CLOSENESS, scores, pairs, weights),
+            read_only(self.postings),
+            postings.IMAGE_SHIFT,
+            starts,
+            stops,
+            signatures,
+            rarities,
+            _CLOSENESS,
+            scores,
+            pairs,
+            weights,
         )
         features, entries, images = pairs[:count].T
         return Matches(features, entries, images, weights[:count], scores)

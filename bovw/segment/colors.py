@@ -17,6 +17,7 @@ from bovw.cluster.points import group_sums
 from bovw.errors import require
 from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.features.color_spaces import ColorSpace, to_space
+from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
 from bovw.schema import Array, Jobs, NonNegative, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
@@ -71,7 +72,7 @@ class ColorSegmenter(Estimator):
 
     def fit(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Self:
         """Find the palette of one image, or one palette for a list or a folder of them."""
-        is_folder = isinstance(X, str | os.PathLike) and os.path.isdir(X)  # noqa: PTH112
+        is_folder = is_path(X) and os.path.isdir(X)  # noqa: PTH112
         if is_folder or isinstance(X, list | tuple | ImageSet):
             self._fit_many(ImageSet.of(X), mask)
         else:
@@ -135,9 +136,9 @@ class ColorSegmenter(Estimator):
         """Cluster points, each of which stands for the (pixels, red, green, blue) in ``sums``."""
         require(len(points), "every pixel is transparent or masked; nothing is left to fit")
         most = MAX_AUTO_COLORS if self.n_colors == "auto" else int(self.n_colors)
-        weights = sums[:, 0] / sums[:, 0].sum()
+        points, weights = points.astype(np.float64), sums[:, 0] / sums[:, 0].sum()
         if len(points) <= most:
-            self.centers_ = points.astype(np.float64)
+            self.centers_ = points
         elif self.n_colors == "auto":
             options = (self._cluster(points, weights, count) for count in range(1, most + 1))
             self.centers_ = min(options, key=lambda centres: _price(centres, points, weights))
@@ -147,7 +148,7 @@ class ColorSegmenter(Estimator):
         self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
     def _cluster(self, points: Array, weights: Array, count: int) -> Array:
-        return find_centres(self._new_part("clusterer"), count, points.astype(np.float64), weights)
+        return find_centres(self._new_part("clusterer"), count, points, weights)
 
     def _set_palette(self, sums: Array) -> Array:
         """Keep the labels that have pixels, by share, and give their former numbers."""

@@ -15,7 +15,7 @@ def superpixels(lab: Array, visible: Array, spacing: int, compactness: float) ->
     height, width = visible.shape
     rows, columns = -(-height // spacing), -(-width // spacing)
     cells = (np.arange(height) * rows // height)[:, None] * columns
-    labels = (cells + np.arange(width) * columns // width).astype(np.int32)
+    labels = (cells + np.arange(width) * columns // width).astype(np.int16)
     labels[~visible] = -1
     planes = np.ascontiguousarray(lab.transpose(2, 0, 1))
     for _ in range(_ITERATIONS):
@@ -55,4 +55,4 @@ def _iterate(
                 cost += (planes[1, row, at] - a) ** 2 + (planes[2, row, at] - b) ** 2
                 best, owner = costs[row, at], labels[row, at]
                 costs[row, at] = cost if cost < best else best
-                labels[row, at] = np.int32(label) if cost < best else owner
+                labels[row, at] = np.int16(label) if cost < best else owner

@@ -33,7 +33,7 @@ _DATE = re.compile(
 )
 
 
-class Choices(NamedTuple):
+class ReadingOptions(NamedTuple):
     """What the user says of a table: columns by name, and how it is laid out."""
 
     ignore: Sequence[str] = ()
@@ -65,41 +65,41 @@ class Dataset:
         return [column for column in self.columns if not column.left_out]
 
 
-def read_dataset(path: Path, choices: Choices) -> Dataset:
+def read_dataset(path: Path, options: ReadingOptions) -> Dataset:
     suffix = path.suffix.lower()
     require(suffix not in (".xlsx", ".xls", ".ods", ".numbers"), f"save {path} as CSV first")
     is_array = suffix in (".npy", ".npz")
     dataset = (
-        _from_arrays(path, choices)
+        _from_arrays(path, options)
         if is_array
-        else _from_sheet(path, read_sheet(path, choices.header_line), choices)
+        else _from_sheet(path, read_sheet(path, options.header_line), options)
     )
     reasons = ", ".join(f"{column.name} ({column.left_out})" for column in dataset.columns[:8])
     require(dataset.used, f"{path} has no column to cluster by: {reasons}; use one with --keep")
     return dataset
 
 
-def _from_arrays(path: Path, choices: Choices) -> Dataset:
+def _from_arrays(path: Path, options: ReadingOptions) -> Dataset:
     values, paths = read_arrays(path)
     columns = [Column(f"v{number}") for number in range(values.shape[1])]
-    require(not choices.categorical, f"{path} holds only numbers; for categories, give a CSV file")
-    for number in _named(choices.ignore, columns, path):
+    require(not options.categorical, f"{path} holds only numbers; for categories, give a CSV file")
+    for number in _named(options.ignore, columns, path):
         columns[number].left_out = "ignored"
     header, cells = [column.name for column in columns], map(list, values)
     if paths or len(columns) > _COLUMNS_COPIED:
         header = ["path" if paths else "row"]
         cells = ([each] for each in paths or range(len(values)))  # type: ignore[assignment]
-    if choices.ignore:
+    if options.ignore:
         is_used = [not column.left_out for column in columns]
         values = converted(values, lambda block: block[:, is_used])
     return Dataset(header, cells, columns, values, is_encoded=bool(paths))
 
 
-def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
+def _from_sheet(path: Path, sheet: Sheet, options: ReadingOptions) -> Dataset:
     columns = [Column(name.strip() or f"column{i + 1}") for i, name in enumerate(sheet.header)]
     ignored, kept, coded = (
         _named(names, columns, path)
-        for names in (choices.ignore, choices.keep, choices.categorical)
+        for names in (options.ignore, options.keep, options.categorical)
     )
     by_column = list(
         map(numbers.without_unit, zip(*(row.cells for row in sheet.rows), strict=True))
@@ -117,7 +117,7 @@ def _from_sheet(path: Path, sheet: Sheet, choices: Choices) -> Dataset:
         is_text = number in coded or len(strays) > np.isfinite(found).sum()
         if is_text:
             found, column.categories = _coded(cells)
-        if number not in kept | coded and (is_text or not choices.is_square):
+        if number not in kept | coded and (is_text or not options.is_square):
             title = sheet.header[number].strip()
             column.left_out = _objection(title, samples[number], found, is_text)
         if column.left_out:

@@ -64,6 +64,11 @@ class Task:
         """Settings that follow from those given, and lie between them and the preset."""
         return {}
 
+    @classmethod
+    def spelled_out(cls, given: Settings) -> Settings:
+        """The given settings, with any short forms replaced by what they stand for."""
+        return given
+
     def run(self) -> Outcome:
         raise NotImplementedError
 

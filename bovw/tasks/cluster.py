@@ -19,11 +19,11 @@ from bovw.report.clustering import write_clustering_report
 from bovw.report.page import REPORT_FILE, figure
 from bovw.schema import Count, NonNegative
 from bovw.table.clustering import Clustering, cluster_table
-from bovw.table.dataset import Choices, read_dataset
+from bovw.table.dataset import ReadingOptions, read_dataset
 from bovw.table.matrix import Scaling
 from bovw.table.output import tables_in, write_tables
 from bovw.tasks.base import LearningTask, LongTask, Outcome, counted, required
-from bovw.tasks.methods import clusterer_settings
+from bovw.tasks.methods import implied_cut, with_short_forms
 
 _GAPS = {"gower": "passed over", "hamming": "taken as a value of their own"}
 _LISTED = 12
@@ -68,7 +68,11 @@ class Cluster(LearningTask, LongTask):
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:
-        return clusterer_settings(given)
+        return implied_cut(given)
+
+    @classmethod
+    def spelled_out(cls, given: Settings) -> Settings:
+        return with_short_forms(given)
 
     def run(self) -> Outcome:
         report = self.report or self.output / "report.html"
@@ -84,7 +88,7 @@ class Cluster(LearningTask, LongTask):
         )
         is_square = metric_of(method) == "precomputed"
         dataset = read_dataset(
-            self.table, Choices(ignore, keep, coded, self.header_line, is_square)
+            self.table, ReadingOptions(ignore, keep, coded, self.header_line, is_square)
         )
         try:
             count = None if isinstance(self.k, str) else self.k
@@ -118,10 +122,8 @@ def _as_data(found: Clustering) -> dict[str, Any]:
 
 def _notes(found: Clustering) -> Iterator[str]:
     """Which columns were used, and how."""
-    dataset = found.dataset
-    matrix = found.matrix
-    method = found.method
-    metric = metric_of(found.method)
+    dataset, matrix, method = found.dataset, found.matrix, found.method
+    metric = metric_of(method)
     if numbers := [column.name for column in dataset.used if not column.categories]:
         how = "standardised" if matrix.is_standardised else "as they are"
         yield f"Numbers, {'scaled by range' if metric == 'gower' else how}: {_listed(numbers)}"

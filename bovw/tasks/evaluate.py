@@ -77,7 +77,6 @@ def assessment_text(assessment: Assessment) -> list[str | Table]:
     ]
     if len(seen) < len(scores.truth):
         text += [f"  also in training: {assessment.images.name(i)}" for i in seen[:_SEEN_LISTED]]
-        text += [f"  and {len(seen) - _SEEN_LISTED:,} more, which --json lists"] * (
-            len(seen) > _SEEN_LISTED
-        )
+        if len(seen) > _SEEN_LISTED:
+            text.append(f"  and {len(seen) - _SEEN_LISTED:,} more, which --json lists")
     return text

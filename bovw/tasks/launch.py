@@ -70,7 +70,7 @@ def _built(owner: type[Task], given: Settings) -> Task:
         offered = settings.from_preset(chosen)
         preset = {key: value for key, value in offered.items() if key in settings_of(owner)}
         require(preset, f"{chosen.where}: preset '{chosen.value}' has no settings for this task")
-    merged = settings.merge(preset, owner.implied_settings(given), given)
+    merged = settings.merge(preset, owner.implied_settings(given), owner.spelled_out(given))
     merged.pop("preset", None)
     return build(owner, merged)
 

@@ -19,20 +19,18 @@ _UNSET = Setting(None, "")
 _TASK_KEYS = {"nclusters": "k", "ncomponents": "k", "distancethreshold": "height"}
 
 
-def clusterer_settings(given: Settings) -> Settings:
-    """Fold the short forms into the given clusterer, which they override.
-
-    Returns the count or the height that this clusterer implies.
-    """
-    stated = given.get("clusterer", _UNSET)
-    own = (
-        stated.value if isinstance(stated.value, dict) else {"type": stated} if stated.value else {}
-    )
-    implied = {
+def implied_cut(given: Settings) -> Settings:
+    """The count or the height that the given clusterer states."""
+    return {
         _TASK_KEYS[simplified(key)]: setting
-        for key, setting in own.items()
+        for key, setting in _stated(given).items()
         if simplified(key) in _TASK_KEYS and setting.value is not None
     }
+
+
+def with_short_forms(given: Settings) -> Settings:
+    """The settings, with the short forms folded into the clusterer, which they override."""
+    own = _stated(given)
     method, metric = (given.get(name, _UNSET) for name in ("method", "metric"))
     changes: dict[str, Any] = {"metric": metric.value} if metric.value else {}
     distance = simplified(metric.value or own.get("metric", Setting("euclidean", "")).value)
@@ -44,7 +42,15 @@ def clusterer_settings(given: Settings) -> Settings:
     if simplified(changes.get("type") or own.get("type", _UNSET).value) == "gaussianmixture":
         is_plain = changes.pop("metric", "euclidean") == "euclidean"
         require(is_plain, "a mixture is Euclidean; for another distance, use kmedoids")
-    if changes:
-        where = method.where or metric.where or stated.where
-        given |= settings.merge(given, settings.from_values({"clusterer": changes}, where))
-    return implied
+    if not changes:
+        return given
+    where = method.where or metric.where or given["clusterer"].where
+    return settings.merge(given, settings.from_values({"clusterer": changes}, where))
+
+
+def _stated(given: Settings) -> Settings:
+    """The given clusterer's settings. A bare name is its type."""
+    stated = given.get("clusterer", _UNSET)
+    if isinstance(stated.value, dict):
+        return stated.value
+    return {"type": stated} if stated.value else {}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from bovw import BovwError
-from bovw.table.dataset import Choices, read_dataset
+from bovw.table.dataset import ReadingOptions, read_dataset
 from bovw.tasks.methods import METHODS
 
 TRUTH = np.arange(60) % 3
@@ -85,7 +85,7 @@ def test_rows_come_back_as_they_were_and_the_choices_are_told(cluster):
 @pytest.mark.filterwarnings("ignore:.*left out as a")
 def test_a_table_saved_another_way_reads_the_same(table, tmp_path, text):
     (other := tmp_path / "other.csv").write_text(text, "utf-16", newline="")
-    clean, found = (read_dataset(path, Choices()) for path in (table, other))
+    clean, found = (read_dataset(path, ReadingOptions()) for path in (table, other))
     assert found.header == clean.header
     np.testing.assert_array_equal(found.values, clean.values)
 
@@ -117,7 +117,7 @@ def test_a_table_saved_another_way_reads_the_same(table, tmp_path, text):
 @pytest.mark.filterwarnings("ignore::bovw.BovwWarning")
 def test_small_layouts(tmp_path, text, header, values):
     (path := tmp_path / "a.csv").write_text(text)
-    found = read_dataset(path, Choices())
+    found = read_dataset(path, ReadingOptions())
     assert found.header == header
     np.testing.assert_array_equal(found.values, values)
 
@@ -186,7 +186,7 @@ def test_mistakes_get_one_line_and_lose_nothing(cli, table, tmp_path):
 def test_a_doubtful_row_is_named_and_not_dropped(tmp_path, text, problem):
     (path := tmp_path / "a.csv").write_text(text)
     with pytest.raises(BovwError, match=problem):
-        read_dataset(path, Choices())
+        read_dataset(path, ReadingOptions())
 
 
 def test_flags_override_the_files_clusterer(cli, table, tmp_path):
@@ -226,7 +226,7 @@ def test_a_damaged_table_is_read_or_refused(tmp_path, edits):
         text = text[:place] + insert + text[place + 2 :]
     (path := tmp_path / "a.csv").write_text(text, newline="")
     try:
-        found = read_dataset(path, Choices())
+        found = read_dataset(path, ReadingOptions())
     except BovwError as error:
         assert "a.csv" in str(error)  # noqa: PT017
     else:
