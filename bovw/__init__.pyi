@@ -2,6 +2,7 @@ from . import cluster as cluster
 from .classify.classifier import ImageClassifier as ImageClassifier
 from .classify.explanation import Explanation as Explanation
 from .classify.svm import SVM as SVM
+from .config.build import preset as preset
 from .encode.fisher import Fisher as Fisher
 from .encode.histogram import Histogram as Histogram
 from .encode.vectorizer import ImageVectorizer as ImageVectorizer

@@ -13,6 +13,8 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, ValidationE
 
 Array = NDArray[Any]
 
+_SELDOM_MEANT = "RandomState", "ndarray", "FrozenEstimator"  # a complaint does not offer these
+
 
 def _not_zero(n_jobs: int) -> int:
     if n_jobs == 0:
@@ -39,8 +41,8 @@ def complaint(owner: type, name: str, value: object) -> str | None:
     try:
         _validator(owner, name).validate_python((_plain(value),))
     except ValidationError as error:
-        # Whoever gave plain data has no use for the classes that would also do.
-        problems = [p for p in error.errors() if p["type"] != "is_instance_of"] or error.errors()
+        problems = [p for p in error.errors() if p.get("ctx", {}).get("class") not in _SELDOM_MEANT]
+        problems = problems or error.errors()
         wishes = dict.fromkeys(_wish(problem["msg"]) for problem in problems)
         return f"{name} should be {' or '.join(wishes)}, not {reprlib.repr(value)}"
     return None

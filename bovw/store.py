@@ -18,6 +18,7 @@ from sklearn.frozen import FrozenEstimator
 from bovw import catalog
 from bovw.errors import BovwError, require
 from bovw.estimator import Estimator, as_tuple, is_fitted
+from bovw.io.identity import is_path
 from bovw.io.images import PathLike
 from bovw.io.output import FileKind, replacing
 from bovw.io.tensors import map_tensors, write_tensors
@@ -25,6 +26,10 @@ from bovw.schema import Array, complaint
 
 FORMAT_VERSION = 1
 MODEL_FILE = FileKind("model", rb'.{8}\{"__metadata__":\{"bovw":')
+# An index can take hours to build, so no other kind of model replaces one by a slip.
+NO_INDEX_FILE = FileKind(
+    "vocabulary or classifier", MODEL_FILE.signature + rb"(?!.{0,60}image_index)"
+)
 
 # How a model is run is no part of it: one seed gives one file for any number of threads.
 _UNSTORED = ("n_jobs",)
@@ -35,6 +40,7 @@ _MAPPED = "mapped:"  # starts the name of an array that loading does not read
 
 def save(model: Estimator, path: PathLike) -> None:
     """Write an estimator made of built-in parts. Only an earlier model file is ever replaced."""
+    require(not is_path(model), "the model comes first: bovw.save(model, path)")
     arrays: dict[str, Array] = {}
     tree = _flatten(model, "model", arrays)
     if getattr(model, "holds_paths", False):
@@ -67,7 +73,8 @@ def _open(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
     require(path.exists(), f"{path} does not exist; check the path")
     require(os.access(path, os.R_OK), f"cannot read {path}: permission denied")
     is_model = path.is_file() and MODEL_FILE.describes(path)
-    require(is_model, f"{path} is not a bovw model; make one with 'bovw train', 'vocab' or 'index'")
+    remedy = "name the model before the images, or make one with 'bovw train', 'vocab' or 'index'"
+    require(is_model, f"{path} is not a bovw model; {remedy}")
     with _blaming(path):
         metadata, arrays = map_tensors(path)
         header = json.loads(metadata["bovw"])

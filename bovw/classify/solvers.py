@@ -19,7 +19,8 @@ from bovw.classify.kernels import compare
 from bovw.schema import Array
 
 _BLOCK_ROWS, _BLOCK_CELLS = 256, 1 << 18  # at least
-_PRIMAL_ITERATIONS = 40
+_HURRIED, _THOROUGH = {"maxiter": 40, "ftol": 1e-3}, {"maxiter": 200, "ftol": 1e-6}
+_PRESSING = 0.1  # about this share of the rows lies within a margin
 
 
 class Machines(NamedTuple):
@@ -62,6 +63,7 @@ def primal_path(
     vectors: Vectors,
     factors: Array,
     signs: Array,
+    is_hurried: bool,
     weights: Array,
     strengths: Sequence[float],
     n_jobs: int | None,
@@ -78,16 +80,16 @@ def primal_path(
     variance = max(factors @ (squares - mean**2), 1e-12 * factors @ squares, 1e-300)
     scales = np.sqrt(factors / variance)
     shape = signs.shape[1], vectors.shape[1] + 1
-    # An intercept moves every row's score at once, so it takes smaller steps than a coefficient.
-    intercept_unit = 1 / np.sqrt(min(vectors.shape[1], 100))
+    # L-BFGS works in units of each column's curvature, so that a wide column hides no narrow one.
+    spreads = np.append(np.maximum(squares - mean**2, 0) * scales**2, 1) * _PRESSING * weights.sum()
 
-    def unpack(flat: Array) -> tuple[Array, Array]:
-        coefficients = flat.reshape(shape)[:, :-1] * scales
-        intercepts = flat.reshape(shape)[:, -1] * intercept_unit - coefficients @ mean
-        return coefficients.astype(vectors.dtype), intercepts
+    def unpack(machines: Array) -> tuple[Array, Array]:
+        coefficients = machines[:, :-1] * scales
+        return coefficients.astype(vectors.dtype), machines[:, -1] - coefficients @ mean
 
-    def objective(flat: Array, strength: float) -> tuple[float, Array]:
-        coefficients, intercepts = unpack(flat)
+    def objective(flat: Array, strength: float, units: Array) -> tuple[float, Array]:
+        gradient = flat.reshape(shape) * units
+        coefficients, intercepts = unpack(gradient)
 
         def share(rows: slice) -> tuple[float, Array, Array]:
             block = vectors[rows]
@@ -98,21 +100,23 @@ def primal_path(
             sums = slope.T.astype(vectors.dtype) @ block
             return (pull * shortfall).sum() / 2, sums, slope.sum(axis=0)
 
-        gradient = flat.reshape(shape).copy()
         gradient[:, -1] = 0
         loss = (gradient**2).sum() / 2
         for block_loss, sums, slopes in parallel.imap(share, blocks, n_jobs):
             loss += block_loss
             gradient[:, :-1] += (sums - np.outer(slopes, mean)) * scales
-            gradient[:, -1] += slopes * intercept_unit
-        return loss, gradient.ravel()
+            gradient[:, -1] += slopes
+        return loss, (gradient * units).ravel()
 
-    flat, path = np.zeros(shape).ravel(), []
-    options = {"maxiter": _PRIMAL_ITERATIONS, "ftol": 1e-3, "maxcor": 5}
+    machines, path = np.zeros(shape), []
+    options = {"maxcor": 5} | (_HURRIED if is_hurried else _THOROUGH)
     with parallel.serial_blas():
         for strength in reversed(strengths):  # the softest problem is the easiest start
-            flat = optimize.minimize(objective, flat, strength, "L-BFGS-B", True, options=options).x
-            path.append(unpack(flat))
+            units = (1 + strength * spreads) ** -0.5
+            start, settings = (machines / units).ravel(), (strength, units)
+            found = optimize.minimize(objective, start, settings, "L-BFGS-B", True, options=options)
+            machines = found.x.reshape(shape) * units
+            path.append(unpack(machines))
     for coefficients, intercepts in reversed(path):
         scores = parallel.map_all(lambda rows, c=coefficients: vectors[rows] @ c.T, blocks, n_jobs)  # type: ignore[misc]
         yield Machines(coefficients, intercepts, np.concatenate(scores) + intercepts)

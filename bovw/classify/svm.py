@@ -1,5 +1,6 @@
 """The default classifier: support vector machines that tune and calibrate themselves."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, Literal, Self
@@ -28,7 +29,8 @@ MAX_LINEAR_GRAM_ROWS = 8_000  # past this, a linear machine works on the vectors
 MAX_KERNEL_ROWS = 20_000
 
 _STRENGTHS = (64.0, 16.0, 4.0, 1.0, 0.25)
-_PRIMAL_STRENGTHS = (8.0, 1.0)  # fewer, because each costs many passes over the vectors
+_HURRIED_STRENGTHS = (8.0, 1.0)
+_AMPLE_CELLS = 1 << 23  # past this, passes over the vectors are dear, and fewer are made
 _FEW_ROWS = 1000
 _ROWS_A_COLUMN = 8  # with more, the vectors are far smaller than their Gram matrix
 
@@ -99,7 +101,8 @@ class SVM(ClassifierMixin, Estimator):
         weights = compute_sample_weight("balanced" if self.balanced else None, targets)
         rng = generator(self.random_state)
         folds = deal_folds(targets, 5 if len(targets) <= _FEW_ROWS else 3, rng)
-        folds = folds[: 1 if is_primal else None]
+        is_hurried = is_primal and math.prod(vectors.shape) > _AMPLE_CELLS
+        folds = folds[: 1 if is_hurried else None]
 
         is_weighed = self.weigh_blocks and self.kernel == "linear" and len(block_lengths) > 1
         lengths = list(block_lengths) if is_weighed else [vectors.shape[1]]
@@ -108,25 +111,26 @@ class SVM(ClassifierMixin, Estimator):
         stage = progress.stage("Training the classifier", len(folds) + 1)
         with stage as advance, parallel.serial_blas():
             is_dual = self.kernel == "linear" and not is_primal
-            vectors, origin = _near_origin(vectors) if is_dual else (vectors, 0)
+            is_plain = self.kernel == "linear" and not isinstance(vectors, CompactVectors)
+            vectors, origin = _near_origin(vectors) if is_plain else (vectors, 0)
             blocks = Blocks(vectors, lengths, self.n_jobs)
             self.bandwidth_, self.block_weights_ = 1.0, blocks.weigh(targets, rng)
             factors, self.support_vectors_ = np.repeat(self.block_weights_, lengths), None
             if is_primal:
-                path = partial(primal_path, vectors, factors, signs, n_jobs=self.n_jobs)
+                path = partial(primal_path, vectors, factors, signs, is_hurried, n_jobs=self.n_jobs)
             else:
                 gram = blocks.gram(self.block_weights_) if is_dual else self._gram(vectors)
                 path = partial(dual_path, gram, signs, n_jobs=self.n_jobs)
-            strengths = _PRIMAL_STRENGTHS if is_primal else _STRENGTHS
+            strengths = _HURRIED_STRENGTHS if is_hurried else _STRENGTHS
             self.C_, calibration = self._tune(path, strengths, targets, weights, folds, advance)
             coefficients, intercepts, _ = next(path(weights, [self.C_]))
             if is_dual:  # from weights of the rows to weights of the columns
                 coefficients = coefficients.astype(vectors.dtype) @ vectors * factors
-                intercepts = intercepts - (coefficients * origin).sum(axis=1)
             elif not is_primal:
                 is_support = coefficients.any(axis=0)
                 self.support_vectors_ = vectors[is_support]
                 coefficients = coefficients[:, is_support]
+        intercepts = intercepts - (coefficients * origin).sum(axis=1)
         self.coef_ = (calibration.sharpness * _per_class(coefficients.T).T).astype(vectors.dtype)
         self.intercept_ = calibration.sharpness * _per_class(intercepts) + calibration.offsets
         return self

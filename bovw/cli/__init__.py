@@ -60,7 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         status = app(arguments, prog_name="bovw", standalone_mode=False)
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "bovw")
-        complain(f"{error.format_message()} See '{command} --help'.")
+        message = error.format_message()
+        complain(
+            f"{message}{'' if message.endswith(('.', '?', '?)')) else '.'} See '{command} --help'."
+        )
         status = 2
     except (bovw.BovwError, OSError) as error:
         complain(str(error))

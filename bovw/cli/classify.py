@@ -31,7 +31,7 @@ def train(
     ] = None,
     words: options.Words = None,
     report: options.Report = None,
-    config: options.Config = None,
+    config: options.ConfigOrPreset = None,
     assignments: options.Assignments = None,
     seed: options.Seed = None,
     jobs: options.Jobs = None,

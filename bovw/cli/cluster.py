@@ -27,7 +27,8 @@ def cluster(
     method: Annotated[str | None, Option(metavar="NAME", help=_METHODS)] = None,
     metric: Annotated[str | None, Option(metavar="NAME", help=_METRICS)] = None,
     ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="Leave a column out.")
+        list[str] | None,
+        Option(metavar="COLUMN", help="Leave a column out; repeat it, or use commas."),
     ] = None,
     keep: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Use a column that would be left out.")

@@ -12,7 +12,7 @@ from bovw.cli import terminal
 
 Model = Annotated[Path | None, Argument(metavar="MODEL", help="A model file.", show_default=False)]
 Images = Annotated[
-    list[Path] | None, Argument(metavar="IMAGES...", help="Files or folders.", show_default=False)
+    list[Path] | None, Argument(metavar="IMAGES", help="Files or folders.", show_default=False)
 ]
 ModelOutput = Annotated[
     Path | None, Option("-o", "--output", metavar="MODEL", help="The model file to write.")
@@ -24,11 +24,21 @@ Words = Annotated[int | None, Option("-k", "--words", metavar="N", help="The voc
 Report = Annotated[Path | None, Option(metavar="FILE.html", help="Write a page with pictures.")]
 Config = Annotated[
     str | None,
-    Option("-c", "--config", metavar="FILE|PRESET", help="A YAML file, or the name of a preset."),
+    Option("-c", "--config", metavar="FILE", help="A YAML file of settings."),
+]
+ConfigOrPreset = Annotated[
+    str | None,
+    Option(
+        "-c",
+        "--config",
+        "--preset",
+        metavar="FILE|PRESET",
+        help="A YAML file, or a preset: histogram, vlad, fisher or accurate.",
+    ),
 ]
 Assignments = Annotated[
     list[str] | None,
-    Option("--set", metavar="KEY=VALUE", help="Change a setting, as in encoder.norm=l2."),
+    Option("--set", metavar="KEY=VALUE", help="Change any YAML setting; dots reach into parts."),
 ]
 Seed = Annotated[int | None, Option(metavar="N", help="The random seed; 0 by default.")]
 Jobs = Annotated[int | None, Option("-j", "--jobs", metavar="N", help="Threads; all by default.")]

@@ -38,7 +38,7 @@ def search(
     ] = None,
     query: Annotated[
         list[Path] | None,
-        Argument(metavar="QUERY...", help="Files or folders.", show_default=False),
+        Argument(metavar="QUERY", help="Files or folders.", show_default=False),
     ] = None,
     top: Annotated[int | None, Option(metavar="N", help="Hits to list; 10 by default.")] = None,
     region: Annotated[

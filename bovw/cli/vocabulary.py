@@ -14,7 +14,7 @@ def vocab(
     output: options.ModelOutput = None,
     words: options.Words = None,
     report: options.Report = None,
-    config: options.Config = None,
+    config: options.ConfigOrPreset = None,
     assignments: options.Assignments = None,
     seed: options.Seed = None,
     jobs: options.Jobs = None,

@@ -15,7 +15,16 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from bovw.cluster.panels import LARGEST, TILE, accumulate, lowest_except, score_tile, slots_within
+from bovw.cluster.panels import (
+    FAINTEST,
+    LARGEST,
+    ROUNDED_NORM,
+    TILE,
+    accumulate,
+    lowest_except,
+    score_tile,
+    slots_within,
+)
 from bovw.jit import helper, inlined, kernel
 from bovw.schema import Array
 from bovw.simd import (
@@ -36,8 +45,6 @@ from bovw.simd import (
 )
 
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
-ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
-FAINTEST = 1e-15  # a shorter row is rounded as one of this length would be
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 
 _ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
@@ -387,7 +394,10 @@ def _remember(
     packed: Packed,
     scratch: Scratch,
 ) -> None:
-    """Turn the scores of the rows in doubt into new bounds and reaches, and forget the scores."""
+    """Turn the scores of the rows in doubt into new bounds and reaches, and forget the scores.
+
+    ``scratch.doubted`` is left with only the rows that changed their label.
+    """
     minima, norms, slacks, chosen = scratch.minima, scratch.norms, scratch.slacks, scratch.chosen
     (n_panels, _, width), drift, span = scratch.scores.shape, memory.drift, memory.span
     n_moved = np.int64(0)

@@ -14,6 +14,7 @@ _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28
 _ROWS_WORTH_ORDERING, _ROWS_A_CENTRE = 20_000, 32  # under both, grouping costs more than it saves
 _SMALL_CELLS = 1 << 14  # so few are read sooner than the error is worked out from the sums
+_SHORTEST = 1e-30  # a shorter step would be lost among float32's subnormals
 _CANCELLING = 1e-5  # an error under this share of the sums' squares is measured row by row
 
 
@@ -45,6 +46,7 @@ class Assignment:
 
         self._reaches = np.empty((n_blocks, self._block), np.float32)
 
+        self._is_measured: bool | None = None  # whether the distances are up to date
         self._tasks = codebook.tasks_for(rows, points.n_jobs)
         self.measures_all = rows.size < _SMALL_CELLS
         self.labels, self._distances = np.empty(len(rows), np.int32), np.empty(len(rows))
@@ -72,7 +74,7 @@ class Assignment:
             rest, size = self._beyond_squares()
             if self._squares + rest > _CANCELLING * max(size, self._first_size):
                 return self._squares + rest
-            self.measures_all = True
+            self.measures_all = True  # the sums will go on cancelling
         return self.counted.total(self.distances)
 
     @property
@@ -108,7 +110,7 @@ class Assignment:
 
     def _search(self, steps: Array, *, measures_all: bool) -> None:
         codebook, rows = self._codebook, self._rows
-        packed, is_first = codebook.packed_for(rows), not hasattr(self, "tally")
+        packed, is_first = codebook.packed_for(rows), self._is_measured is None
         labels, distances = self.labels.reshape(-1, 1), self._distances.reshape(-1, 1)
 
         def search(part: slice) -> None:
@@ -128,4 +130,4 @@ class Assignment:
 
 def _rounded_up(lengths: Array) -> Array:
     with np.errstate(over="ignore"):  # an infinite length only means that nothing is skipped
-        return (lengths * (1 + 2**-22)).astype(np.float32)
+        return (lengths * (1 + 2**-22) + _SHORTEST * (lengths > 0)).astype(np.float32)

@@ -1,6 +1,6 @@
 """The one nearest-centre routine. It serves k-means, the encoders and anything else."""
 
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -65,7 +65,7 @@ class Codebook:
         def search(part: slice) -> None:
             scratch = self.scratch_for(rows, count)
             reaches = np.zeros((1, len(scratch.limits)), np.float32)
-            bounds, span = self._bounds_for(rows[part], len(scratch.limits))
+            bounds, span = self._bounds_for(rows[part], count, len(scratch.limits))
             drift = np.zeros(bounds.shape[1], np.float32)
             memory = _search.Memory(drift[:0], reaches, bounds, drift, span)
             _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
@@ -87,9 +87,9 @@ class Codebook:
         )
         return distances
 
-    def moved_to(self, centres: Array) -> Self:
+    def moved_to(self, centres: Array) -> "Codebook":
         """A codebook of other centres in the same layout."""
-        moved = type(self)(centres, self.metric)
+        moved = Codebook(centres, self.metric)
         moved.order, moved._origin = self.order, self._origin
         return moved
 
@@ -145,7 +145,7 @@ class Codebook:
             self._packed[element] = self._pack(element)
         return self._packed[element]
 
-    def _bounds_for(self, rows: Array, block: int) -> tuple[Array, int]:
+    def _bounds_for(self, rows: Array, count: int, block: int) -> tuple[Array, int]:
         """Which groups to search, as `_search.Memory` has it, and the panels in a group."""
         return np.zeros((1, 1, block), np.float32), len(self.packed_for(rows).panels)
 
@@ -209,14 +209,14 @@ def _round(
     bias = squares * (1 - relative)
     if element == "float32" and _suits_shorts(offsets.shape, squares):
         longest, rounding = np.sqrt(squares.max()), 0.51 * np.sqrt(centres.shape[1])
-        unit = longest / _search.ROUNDED_NORM
+        unit = longest / panels.ROUNDED_NORM
         rounded = np.rint(np.multiply(offsets, 1 / unit, out=offsets), out=offsets)
         error = 4.1 * rounding * unit  # of a product, for a row of length 1: from both roundings
         return (
             rounded.astype(np.int16),
             bias,
             -2 * unit,
-            (error * _search.FAINTEST, error, relative),
+            (error * panels.FAINTEST, error, relative),
         )
     if element == "float32":
         return offsets.astype(np.float32), bias, -2.0, (underflow, 0.0, relative)

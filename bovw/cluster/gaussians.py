@@ -7,14 +7,23 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from bovw.cluster import panels
-from bovw.cluster.panels import LARGEST, TILE, Tile, score_panels, slots_within
+from bovw.cluster.panels import (
+    FAINTEST,
+    LARGEST,
+    ROUNDED_NORM,
+    TILE,
+    Tile,
+    score_panels,
+    slots_within,
+)
 from bovw.errors import BovwError
 from bovw.jit import helper, kernel, read_only
 from bovw.schema import Array
 
-_PAIRS = 1 << 15  # of a row and a component, held at a time
-_SAFE = 1e18  # float32 holds the product of two such numbers
-_MARGIN = 0.25  # by which the filter's scores are usually too low, at most
+_PAIR_CELLS = 1 << 21  # of pairs of a row and a component, times their columns, held at a time
+_SAFE = 1e15  # a length whose square, times another, float32 holds
+_STRETCH = 1 + 2**-20  # covers the rounding of a score to float32
+_MARGIN = 0.5  # by which the filter's scores are usually too low, at most
 
 
 class _Model(NamedTuple):
@@ -24,12 +33,12 @@ class _Model(NamedTuple):
     precisions: Array  # inverse standard deviations
     floors: Array  # (components,) the cost at the mean, less the lowest of those
     reach: float  # a component that costs this much more than the cheapest has no share
-    # The filter's scores, from standardised rows and their squares, are at most stretch × cost.
+    # The filter scores standardised rows and their squares, in 16 bits. No score passes its cost.
     origin: Array
     units: Array
     panels: Array
-    bias: Array
-    stretch: float
+    bias: Array  # (panels, 2, width), with each component's unit
+    allowance: int  # one more term of each row; a component has its negative
 
 
 class Shares(NamedTuple):
@@ -43,8 +52,8 @@ class Shares(NamedTuple):
 class Gaussians:
     """A mixture, ready to be applied. Memory never grows as rows × components.
 
-    A filter in float32 finds the components that can matter for a row; only those are then
-    measured, in a form that does not cancel. Shares under ``negligible`` of the largest are dropped.
+    A rough filter finds the components that can matter for a row; only those are then measured, in
+    a form that does not cancel. Shares under ``negligible`` of the largest are dropped.
     """
 
     def __init__(
@@ -55,27 +64,13 @@ class Gaussians:
         heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
         self._top, floors = heights.max(), heights.max() - heights
         origin: Array = np.average(means, axis=0, weights=weights).astype(dtype)
-        units = (np.average(variances, axis=0, weights=weights) ** -0.5).astype(dtype)
-        offsets, spreads = (
-            (self.means - origin.astype(np.float64)) * units,
-            variances * units * units,
+        offsets = self.means - origin.astype(np.float64)
+        units: Array = (np.average(variances + offsets**2, axis=0, weights=weights) ** -0.5).astype(
+            dtype
         )
-        terms = np.hstack([-offsets / spreads, 0.5 / spreads])
-        squares, rounding = (offsets**2 / spreads).sum(axis=1), (terms.shape[1] + 8) * 2.0**-24
-        bias = (0.5 - 4 * rounding) * squares + floors
-        if not (max(np.abs(terms).max(), bias.max()) < _SAFE and rounding < 0.01):
-            terms, bias = np.zeros_like(terms), np.zeros_like(bias)  # the filter passes all
-        layout = panels.lay_out(terms.astype(np.float32), bias, panels.width_for("float32"))
-        self._model = _Model(
-            self.means,
-            self.precisions,
-            floors,
-            -np.log(negligible),
-            origin,
-            units,
-            *layout,
-            1 + 8 * rounding,
-        )
+        layout = _filter_for(offsets * units, variances * units * units, floors)
+        reach = -np.log(negligible)
+        self._model = _Model(self.means, self.precisions, floors, reach, origin, units, *layout)
 
     def moments(
         self, rows: Array, weights: Array, groups: Array, n_groups: int
@@ -103,12 +98,16 @@ class Gaussians:
 
     def blocks(self, rows: Array, densities: Array) -> Iterator[tuple[slice, Shares]]:
         """Runs of rows, each with its shares, which the next overwrites. Fills ``densities``."""
-        rows, room = self._conformed(rows), _PAIRS + TILE * len(self.means)
+        rows = self._conformed(rows)
+        room = _PAIR_CELLS // (rows.shape[1] + 32) + TILE * len(self.means)
         pairs = Shares(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
-        tile = panels.tile_for(self._model.panels, np.float32)
+        tile, terms = (
+            panels.tile_for(self._model.panels, np.int16),
+            np.empty(2 * rows.shape[1], np.float32),
+        )
         start = 0
         while start < len(rows):
-            stop, count = _share_out(rows, start, self._model, tile, pairs, densities)
+            stop, count = _share_out(rows, start, self._model, tile, terms, pairs, densities)
             densities[start:stop] += self._top
             yield slice(start, stop), Shares(*(each[:count] for each in pairs))
             start = stop
@@ -121,8 +120,24 @@ class Gaussians:
         )
 
 
+def _filter_for(means: Array, variances: Array, floors: Array) -> tuple[Array, Array, int]:
+    """The panels, bias and allowance of standardised components."""
+    terms = np.hstack([-means / variances, 0.5 / variances])
+    bias = ((means**2 / variances).sum(axis=1) / 2 + floors) / _STRETCH
+    lengths = np.maximum(np.linalg.norm(terms, axis=1), FAINTEST)
+    if not (lengths.max() < _SAFE and bias.max() < _SAFE**2):  # the filter passes all
+        terms, bias, lengths = np.zeros_like(terms), np.zeros_like(bias), np.zeros_like(lengths)
+    # Its square is the most by which rounding both sides can change a product.
+    allowance = int(np.sqrt(1.1 * ROUNDED_NORM * np.sqrt(terms.shape[1]))) + 1
+    rounded = np.rint(terms * ROUNDED_NORM / np.maximum(lengths, FAINTEST)[:, None])
+    vectors = np.column_stack([rounded, np.full(len(terms), -allowance)]).astype(np.int16)
+    layout, slot_bias = panels.lay_out(vectors, bias, panels.width_for("int16"))
+    slot_units = np.resize(lengths / ROUNDED_NORM, slot_bias.shape).astype(np.float32)
+    return layout, np.stack([slot_bias, slot_units], axis=1), allowance
+
+
 @helper
-def _filter(rows: Array, model: _Model, tile: Tile) -> None:
+def _filter(rows: Array, model: _Model, tile: Tile, terms: Array) -> None:
     """Score a tile of rows against all the components."""
     words, scores, origin, units = tile.words, tile.scores, model.origin, model.units
     columns, is_wild = rows.shape[1], False
@@ -130,9 +145,17 @@ def _filter(rows: Array, model: _Model, tile: Tile) -> None:
         norm = np.float32(0)
         for column in range(columns):
             offset = np.float32((rows[row, column] - origin[column]) * units[column])
-            words[row, column], words[row, np.uint64(columns + column)] = offset, offset * offset
-            norm += offset * offset
-        is_wild |= not norm < _SAFE
+            square = offset * offset
+            terms[column], terms[np.uint64(columns + column)] = offset, square
+            norm += square + square * square
+        if not norm < _SAFE**2:
+            is_wild = True
+            continue
+        tile.factors[row] = (np.sqrt(np.float64(norm)) + FAINTEST) / ROUNDED_NORM
+        steps = np.float32(1 / np.float64(tile.factors[row]))
+        for term in range(len(terms)):
+            words[row, term] = np.int32(np.rint(terms[term] * steps))
+        words[row, len(terms)] = model.allowance
     score_panels(model.panels, model.bias, tile)
     if is_wild:  # the filter passes all
         tile.minima.fill(0)
@@ -143,29 +166,35 @@ def _filter(rows: Array, model: _Model, tile: Tile) -> None:
 
 @kernel
 def _share_out(
-    rows: Array, start: int, model: _Model, tile: Tile, pairs: Shares, densities: Array
+    rows: Array,
+    start: int,
+    model: _Model,
+    tile: Tile,
+    terms: Array,
+    pairs: Shares,
+    densities: Array,
 ) -> tuple[int, int]:
     """Fill ``pairs`` from row ``start`` on. Returns the next row, and the number of pairs."""
     owners, components, shares = pairs.rows, pairs.components, pairs.shares
     means, precisions, minima = model.means, model.precisions, tile.minima
-    (n_panels, width), count = model.bias.shape, 0
+    (n_panels, _, width), count = model.panels.shape, 0
     for row in range(start, len(rows)):
         place = (row - start) % TILE
         if place == 0:
-            if count >= _PAIRS:
+            if count + TILE * len(means) > len(shares):
                 return row, count
-            _filter(rows[row : row + TILE], model, tile)
+            _filter(rows[row : row + TILE], model, tile, terms)
         lowest = LARGEST
         for panel in range(n_panels):
             lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
         first, limit, needed = (
             count,
             -np.inf,
-            max(np.float64(lowest), np.float64(0)) + model.reach + _MARGIN,
+            max(float(lowest), 0.0) + model.reach + _MARGIN,
         )
         while needed > limit:  # again, in the rare case that the scores were far too low
             count, limit, cheapest = first, needed, np.inf
-            highest = np.float32(np.fmin(limit * model.stretch, LARGEST))
+            highest = np.float32(np.fmin(limit * _STRETCH, LARGEST))
             for group in range(0, n_panels, 64 // width):
                 flags = 0
                 for panel in range(group, min(group + 64 // width, n_panels)):

@@ -31,7 +31,9 @@ class GroupedCodebook(Codebook):
     def __reduce__(self) -> tuple[type, tuple[Array, float]]:  # type: ignore[override]
         return type(self), (self.centres, self.probe)
 
-    def _bounds_for(self, rows: Array, block: int) -> tuple[Array, int]:
+    def _bounds_for(self, rows: Array, count: int, block: int) -> tuple[Array, int]:
+        if count > GROUP_SIZE:
+            return super()._bounds_for(rows, count, block)
         n_groups, tile = (
             -(-len(self.centres) // GROUP_SIZE),
             panels.tile_for(self._layout[0], np.float32),

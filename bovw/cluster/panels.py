@@ -38,6 +38,8 @@ from bovw.simd import (
 
 TILE = 6  # rows scored together: 6 × 2 accumulators fit AVX2's 16 registers
 VECTORS = 2  # a panel is this many vectors wide
+ROUNDED_NORM = 32_000  # of floats that are rounded to int16: no sum of products can pass 2³¹
+FAINTEST = 1e-15  # a shorter vector is rounded as one of this length would be
 LARGEST = np.float32(np.finfo(np.float32).max)
 
 
@@ -140,8 +142,11 @@ def accumulate(b: Any, element: str, total: Any, row: Any, centres: Any) -> Any:
 def score_tile(
     _: Any, words: Any, rows: Any, panel: Any, bias: Any, factors: Any, scores: Any, minima: Any
 ) -> Any:
-    """Set ``scores`` to bias + factor × product for the first TILE of ``rows``, and ``minima``."""
-    element = str(words.dtype)
+    """Set ``scores`` to bias + factor × product for the first TILE of ``rows``, and ``minima``.
+
+    A second row of ``bias``, if it has rows, holds a further factor for each slot.
+    """
+    element, is_scaled = str(words.dtype), bias.ndim == 2
     lanes = width_for(element) // VECTORS
     ints, floats = ir.VectorType(I32, lanes), ir.VectorType(F32, lanes)
     zero = (floats if element == "float32" else ints)(None)
@@ -166,6 +171,8 @@ def score_tile(
             low, scale = None, splat(b, load(b, factors, row, F32), lanes)
             for total, offset in zip(totals, offsets, strict=True):
                 product = b.load(total) if element == "float32" else b.sitofp(b.load(total), floats)
+                if is_scaled:
+                    product = b.fmul(product, load(b, bias, b.add(width, offset), floats))
                 score = multiply_add(b, product, scale, load(b, bias, offset, floats))
                 store(b, scores, b.add(b.mul(row, pitch), offset), score)
                 low = lower(b, low, score) if low else score
@@ -208,7 +215,7 @@ def lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> Any
 def score_panels(panels: Array, bias: Array, tile: Tile) -> None:
     """Score a tile's rows against all the panels."""
     for panel in range(len(panels)):
-        scores, minima = tile.scores[:, panel * bias.shape[1] :], tile.minima[panel]
+        scores, minima = tile.scores[:, panel * panels.shape[2] :], tile.minima[panel]
         score_tile(
             tile.words, tile.numbers, panels[panel], bias[panel], tile.factors, scores, minima
         )

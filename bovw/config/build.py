@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args, get_origin
 
 from bovw import catalog
-from bovw.config.settings import COMMAND_LINE, Setting, Settings, plain, simplified
+from bovw.config.settings import COMMAND_LINE, Setting, Settings, from_preset, plain, simplified
 from bovw.errors import BovwError, require, suggest
 from bovw.schema import complaint, interpreted, settings_of
 
@@ -35,6 +35,16 @@ def build(owner: type[Built], settings: Settings) -> Built:
             remedy = field.metadata.get("remedy", "give it")
             raise BovwError(f"'{field.name}' is missing; {remedy}, or set it in the YAML file")
     return owner(**arguments)
+
+
+def preset(name: str) -> Any:
+    """The unfitted ``ImageClassifier`` that ``bovw train -c NAME`` would train."""
+    settings = from_preset(Setting(name, "bovw.preset"))
+    classifier = _part("classifier", settings.pop("classifier", Setting(None, "")))
+    vectorizer = build(catalog.class_named("image_vectorizer"), settings)
+    return catalog.class_named("image_classifier")().set_params(
+        vectorizer=vectorizer, classifier=classifier
+    )
 
 
 def spelled(word: object, names: Iterable[str], problem: str) -> str:

@@ -9,7 +9,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import resume
+from bovw import progress, resume
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
@@ -160,7 +160,9 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _learn(self, corpus: Corpus) -> tuple[dict[str, Any], list[int]]:
         """What was learned, and from which images."""
-        self._learn_words(self._sample(corpus))
+        points = self._sample(corpus)
+        with progress.stage(f"Learning {self.n_words:,} words"), progress.silenced():
+            self._learn_words(points)
         return self._learned(), corpus.images.kept
 
     def _learned(self) -> dict[str, Any]:

@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from bovw.cluster.codebook import Metric
-from bovw.errors import BovwError
+from bovw.errors import BovwError, require
 from bovw.features.base import BuiltInExtractor, Features
+from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
 from bovw.io.images import load_picture
 from bovw.schema import Array
@@ -47,6 +48,9 @@ def as_features(item: Any) -> Features:
     """Features as they are, or from a bare matrix of descriptors, or from OpenCV's None."""
     if isinstance(item, Features):
         return item
+    require(
+        not is_path(item), "an encoder takes features; for files, use ImageVectorizer(encoder=...)"
+    )
     return Features(np.empty((0, 0), np.uint8) if item is None else item)
 
 

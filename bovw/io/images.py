@@ -69,6 +69,8 @@ def load_picture(source: ImageLike, max_side: int | None = None, flatten: bool =
     elif isinstance(source, np.ndarray) and _is_ready(source, max_side):
         return Picture(np.ascontiguousarray(source), None, (source.shape[1], source.shape[0]))
     else:
+        is_list = isinstance(source, list | tuple) and any(map(is_path, source))
+        require(not is_list, "give one image here, not a list of them")
         image = source if isinstance(source, Image.Image) else from_pixels(np.asarray(source))
         image = with_plain_mode(image.convert("RGB") if image.mode == "CMYK" else image)
         image, size = reduce(image, max_side, image.size), image.size

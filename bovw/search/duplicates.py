@@ -56,7 +56,8 @@ def find_links(index: ImageIndex) -> list[Link]:
 def find_duplicates(index: ImageIndex, links: list[Link]) -> Array:
     """For each indexed file, the number of the best of its copies: itself, if it has none.
 
-    The best copy is upright, and has the most pixels, and then the most bytes.
+    The best copy is upright, and has the most pixels, then the most bytes. Of equals, it is the
+    oldest, then the one with the shortest name.
     """
     paths, sets = index.paths_, DisjointSet(range(index.n_images_))
     first_of: dict[int, int] = {}
@@ -83,12 +84,17 @@ def find_duplicates(index: ImageIndex, links: list[Link]) -> Array:
                         turned.add(max(link[:2], key=lambda image: plain_share(paths[image])))
             advance()
 
-    def quality(image: int) -> tuple[bool, int, int, int]:
-        n_bytes = path.stat().st_size if (path := paths[image]) and path.exists() else 0
+    def quality(image: int) -> tuple[int, ...]:
+        n_pixels, path = int(index.shapes_[image, :2].prod(dtype=np.int64)), paths[image]
+        if not (path and path.exists()):
+            return image not in turned, n_pixels, 0, -image
+        file = path.stat()
         return (
             image not in turned,
-            int(index.shapes_[image, :2].prod(dtype=np.int64)),
-            n_bytes,
+            n_pixels,
+            file.st_size,
+            -int(file.st_mtime),
+            -len(path.name),
             -image,
         )
 

@@ -139,7 +139,9 @@ def _named(names: Sequence[str], columns: list[Column], path: Path) -> set[int]:
     for name in names:
         exact = [i for i, column in enumerate(columns) if column.name == name]
         loose = [i for i, c in enumerate(columns) if c.name.casefold() == name.strip().casefold()]
-        if not loose:
+        if not loose and "," in name:
+            found |= _named(name.split(","), columns, path)
+        elif not loose:
             hint = suggest(name, [column.name for column in columns[:200]])
             raise BovwError(f"{path} has no column '{name}'; {hint}")
         found.update(exact or loose)

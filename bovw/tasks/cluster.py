@@ -26,7 +26,7 @@ from bovw.tasks.base import LearningTask, LongTask, Outcome, counted, required
 from bovw.tasks.methods import implied_cut, with_short_forms
 
 _GAPS = {"gower": "passed over", "hamming": "taken as a value of their own"}
-_LISTED = 12
+_LISTED, _TELLING = 12, 6
 
 
 @dataclass(kw_only=True)
@@ -157,6 +157,10 @@ def _findings(found: Clustering) -> Iterator[str]:
     clusters, rows = counted(len(found.sizes), "cluster"), counted(len(found.labels), "row")
     yield f"Found {clusters} in {rows}{outliers}."
     yield f"Sizes: {_listed([f'{size:,}' for size in found.sizes], '; ')}"
+    telling = sorted(found.traits, key=lambda trait: -trait.strength)[:_TELLING]
+    if len(found.sizes) > 1 and len(found.traits) > 1 and not found.dataset.is_encoded:
+        shares = (f"{trait.name} {trait.strength:.0%}" for trait in telling)
+        yield f"Variation that lies between the clusters: {', '.join(shares)}"
     scores = zip(
         ("cohesion", "separation", "silhouette", "Calinski-Harabasz"), found.scores, strict=False
     )

@@ -71,6 +71,8 @@ class Organize(LearningTask, LongTask):
             f"Found {counted(n_copies, 'near-duplicate')}.",
             f"Wrote {table} and {report}" + (f", and filled {folders}" if is_sorted else ""),
         ]
+        if not is_sorted:
+            text.append("For a folder of each group, add --links or --copies.")
         if n_removed and not is_sorted:
             text.append(f"Removed {n_removed:,} earlier links or copies from {folders}")
         return Outcome(data, text)

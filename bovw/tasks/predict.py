@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bovw.errors import require
 from bovw.io.folders import list_images
 from bovw.io.output import FileKind, check_outputs
 from bovw.io.tables import write_rows
@@ -37,6 +38,8 @@ class Predict(LongTask):
     report: Path | None = None
 
     def run(self) -> Outcome:
+        is_json = self.output and self.output.suffix.lower() == ".json"
+        require(not is_json, f"-o writes CSV; for JSON, use --json > {self.output}")
         check_outputs((self.output, _PREDICTIONS), (self.report, REPORT_FILE))
         model = load_classifier(self.model, self.jobs)
         images, classes = self.image_set(list_images(self.images)), model.classes_.tolist()

@@ -14,6 +14,7 @@ from bovw import store
 from bovw.config import settings
 from bovw.config.settings import Settings
 from bovw.errors import BovwWarning, require
+from bovw.io.folders import IMAGE_SUFFIXES
 from bovw.io.identity import fingerprint
 from bovw.io.naming import distinct_stems, name_inputs
 from bovw.io.originals import SEGMENT_VIEWS, is_segment
@@ -89,6 +90,11 @@ class Segment(LearningTask, LongTask):
         return {}
 
     def run(self) -> Outcome:
+        is_picture = self.output.suffix.lower() in IMAGE_SUFFIXES and not self.output.is_dir()
+        require(
+            not is_picture,
+            f"a photo gives several pictures, so -o takes a folder, not {self.output}",
+        )
         segmenter, stems = self._segmenter(), self._stems()
         areas_file, palette_file = self.output / "areas.csv", self.output / "palette.bovw"
         check_outputs(

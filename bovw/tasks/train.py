@@ -102,7 +102,7 @@ class Train(VectorizerTask):
         if self.variants and not self.report:
             self.report = self.output.with_suffix(".html")  # for the sweep's plot
         models = [task.model() for _, task in self.variants] or [self.model()]
-        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
+        check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))
         paths, names = list_labeled_images(self.images, self.labels)
         require(
             len(set(names)) > 1,

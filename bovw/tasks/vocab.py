@@ -45,7 +45,7 @@ class Vocab(VectorizerTask):
     images: Paths = required("give a folder of images")
 
     def run(self) -> Outcome:
-        check_outputs((self.output, store.MODEL_FILE), (self.report, REPORT_FILE))
+        check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))
         vectorizer, images = self.vectorizer(), self.image_set(list_images(self.images))
         encoder = vectorizer.fit(images).encoder_
         store.save(vectorizer, self.output)

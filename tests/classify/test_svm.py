@@ -73,6 +73,17 @@ def test_a_handful_of_rows_does_not_give_certainty():
     assert SVM().fit(*train).predict_proba(rows).max() < 0.995
 
 
+@pytest.mark.parametrize("spoil", ["a wide column of noise", "far from the origin"])
+def test_tall_tables_are_learned_whatever_their_units(rng, spoil):
+    targets = rng.integers(0, 4, 3000)
+    rows = rng.normal(size=(3000, 12)) + 4 * np.eye(12)[targets]
+    rows = rows * np.append(np.ones(11), 300) if "wide" in spoil else rows + 1e9
+    assert (
+        SVM(random_state=0).fit(rows[:1500], targets[:1500]).score(rows[1500:], targets[1500:])
+        > 0.97
+    )
+
+
 def test_the_solver_for_many_rows_is_as_accurate(monkeypatch):
     train, test = histograms([300] * 6, draws=40)
     on_gram = SVM(random_state=0).fit(*train).score(*test)

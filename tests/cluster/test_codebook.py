@@ -12,6 +12,7 @@ from scipy.spatial.distance import cdist
 
 from bovw import BovwError
 from bovw.cluster import Codebook
+from bovw.cluster.groups import GROUP_SIZE, GroupedCodebook
 
 shapes = st.tuples(st.integers(1, 200), st.integers(1, 140), st.integers(1, 70), st.integers(1, 6))
 seeds = st.integers(0, 2**32 - 1)
@@ -80,6 +81,24 @@ def test_long_rows_of_extreme_bytes_do_not_overflow(byte_path, rng):
     rows = rng.choice(np.array([0, 255], np.uint8), (20, 5000), p=[0.05, 0.95])
     centres = np.repeat(rng.choice([0, 255], (70, 50)), 100, axis=1)
     np.testing.assert_array_equal(*check(rows, centres, 2))
+
+
+@given(seeds, st.sampled_from([40, 64, 500]), st.sampled_from([np.uint8, np.float32]))
+def test_a_probe_finds_the_nearest_in_the_groups_within_it(byte_path, seed, n_centres, dtype):
+    rng = np.random.default_rng(seed)
+    rows, centres = rng.integers(0, 256, (1100, 7)).astype(dtype), 255 * rng.random((n_centres, 7))
+    codebook = GroupedCodebook(centres, probe=1.5)
+    groups = np.argsort(codebook.order) // GROUP_SIZE
+    means = [centres[groups == group].mean(axis=0) for group in range(groups.max() + 1)]
+    ratios = cdist(rows, means, "sqeuclidean")
+    ratios /= ratios.min(axis=1, keepdims=True)
+    if n_centres % GROUP_SIZE:
+        ratios[:, -2:] = ratios[:, -2:].min(axis=1, keepdims=True)
+    squares = np.where(ratios[:, groups] <= 1.5, cdist(rows, centres, "sqeuclidean"), np.inf)
+    is_clear = np.abs(ratios - 1.5).min(axis=1) > 1e-3
+    labels, _ = codebook.nearest(rows, 3)
+    assert np.isinf(squares).any() or n_centres == 40
+    np.testing.assert_array_equal(labels[is_clear], np.argsort(squares)[is_clear, :3])
 
 
 def test_threads_share_out_the_rows(rng):

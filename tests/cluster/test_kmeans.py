@@ -76,6 +76,20 @@ def test_floats_give_plain_lloyds_result(seed, n_clusters, columns, offset):
     assert fitted.inertia_ == pytest.approx(((rows - centres[labels]) ** 2).sum())
 
 
+@given(st.integers(0, 999), st.sampled_from([1, 2, 4, 8, 17, 70]), st.sampled_from([2, 9, 40]))
+def test_rows_that_are_passed_over_change_neither_labels_nor_errors(seed, n_clusters, columns):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(rng.choice([0, 30, 1e6]), 1, (9000, columns))
+    rows[0] *= rng.choice([1, 1e9])
+    found = assignment.Assignment(Points(rows, np.ones(9000), "euclidean", 1), rows[-n_clusters:])
+    for _ in range(6):
+        found.move_to(found.means())
+        squares = cdist(rows, found.centres, "sqeuclidean")
+        np.testing.assert_array_equal(found.labels, squares.argmin(axis=1))
+        assert found.error == pytest.approx(squares.min(axis=1).sum(), rel=1e-9)
+    np.testing.assert_allclose(found.distances, squares.min(axis=1), rtol=1e-12)
+
+
 def test_groups_of_several_panels_give_the_same(rng, monkeypatch):
     monkeypatch.setattr(assignment, "_MAX_GROUPS", 3)
     rows = rng.normal(size=(5000, 4))

@@ -7,9 +7,10 @@ from sklearn import cluster
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.frozen import FrozenEstimator
 
-from bovw import BovwError, BovwWarning, Features, Histogram
+from bovw import BovwError, BovwWarning, DenseSIFT, Features, Histogram
 from bovw.cluster import MiniBatchKMeans
 from bovw.encode.corpus import Corpus
+from bovw.encode.projection import Projector, fit_projection
 
 
 @pytest.fixture
@@ -74,6 +75,27 @@ def test_pca_keeps_distances_along_the_main_axes(rng):
     )
     assert points.shape == (500, 2)
     np.testing.assert_allclose(ratios, ratios[0], rtol=1e-3)
+
+
+@given(st.integers(1, 70), st.integers(1, 40), st.sampled_from([0, 1]), st.booleans())
+def test_the_projection_is_the_plain_product(length, n_components, position, is_bytes):
+    rng = np.random.default_rng(length)
+    rows = rng.integers(0, 256, (103, length)).astype(np.uint8 if is_bytes else np.float32)
+    places, matrix = rng.random((103, 2), np.float32), fit_projection(rows, n_components, position)
+    found = Projector(matrix, rows.dtype, bool(position))(rows, places if position else None)
+    expected = np.column_stack([rows, places, np.ones(103)]) @ matrix
+    expected = expected.clip(0, 255) if is_bytes else expected
+    assert found.dtype == rows.dtype
+    np.testing.assert_allclose(found, expected, atol=0.51 if is_bytes else 1e-3)
+
+
+def test_a_probe_changes_few_votes_and_only_in_a_large_vocabulary(train):
+    bags = [DenseSIFT().extract(path) for path in train[0][::4]]
+    for n_words, lowest, highest in ((1024, 1e-4, 0.15), (256, 0, 0)):
+        encoder = Histogram(n_words, pca=32, norm="l1", sample_size=8000, random_state=0).fit(bags)
+        exact = encoder.transform(bags)
+        moved = np.abs(encoder.set_params(probe=1.5).transform(bags) - exact).sum(axis=1) / 2
+        assert lowest <= moved.mean() <= highest
 
 
 def test_position_tells_equal_descriptors_apart(rng):

@@ -39,6 +39,14 @@ def test_dense_sift_matches_the_plain_method(photo, step, size, height, width, r
     assert np.linalg.norm(errors, axis=1).max() < 0.04 * 512
 
 
+@pytest.mark.parametrize("size", [1, 5, 64])
+def test_the_steepest_gradients_do_not_overflow(size):
+    stripes = (np.add.outer(np.arange(200), np.arange(230)) // 2 % 2 * 255).astype(np.uint8)
+    expected = np.array(list(plain_dense_sift(stripes, 33, size, root=False)))[:, 2:]
+    found = DenseSIFT(33, (size,), root=False).extract(stripes).descriptors
+    np.testing.assert_allclose(found, expected, atol=3)
+
+
 def test_dense_sift_drops_faint_patches(photo):
     half_flat = photo.copy()
     half_flat[:, 120:] = 200
