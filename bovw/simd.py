@@ -12,6 +12,7 @@ from numba.extending import intrinsic
 
 I8, I16, I32, I64 = map(ir.IntType, (8, 16, 32, 64))
 F32 = ir.FloatType()
+_NO_NAN = "nnan", "nsz"
 
 AHEAD = 8  # how many scattered rows before its use a row is worth prefetching
 _LINE, _PREFETCHED = 64, 512  # in bytes; along a longer row, the processor takes over
@@ -62,11 +63,18 @@ def multiply_add(b: Any, left: Any, right: Any, total: Any) -> Any:
 
 
 def lower(b: Any, left: Any, right: Any) -> Any:
-    return b.select(b.fcmp_ordered("<", left, right), left, right)
+    """Of floats that are not NaN. LLVM would turn a stored select into a slow masked store."""
+    return call(b, f"llvm.minnum.v{left.type.count}f32", left.type, left, right, fastmath=_NO_NAN)
 
 
 def higher(b: Any, left: Any, right: Any) -> Any:
-    return b.select(b.fcmp_ordered(">", left, right), left, right)
+    return call(b, f"llvm.maxnum.v{left.type.count}f32", left.type, left, right, fastmath=_NO_NAN)
+
+
+def lowest(b: Any, vector: Any) -> Any:
+    return call(
+        b, f"llvm.vector.reduce.fmin.v{vector.type.count}f32", F32, vector, fastmath=_NO_NAN
+    )
 
 
 def load(b: Any, array: Any, word: Any, what: Any) -> Any:

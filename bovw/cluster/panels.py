@@ -29,6 +29,7 @@ from bovw.simd import (
     call,
     load,
     lower,
+    lowest,
     multiply_add,
     shuffle,
     splat,
@@ -110,11 +111,6 @@ def aligned(shape: tuple[int, int, int], dtype: type) -> Array:
     return buffer[start : start + size].reshape(shape)
 
 
-def _minimum(b: Any, vector: Any) -> Any:
-    name = f"llvm.vector.reduce.fmin.v{vector.type.count}f32"
-    return call(b, name, F32, vector, fastmath=("nnan", "nsz"))
-
-
 def accumulate(b: Any, element: str, total: Any, row: Any, centres: Any) -> Any:
     """Add to each lane of ``total`` the product of one row word and one centre word."""
     lanes = total.type.count
@@ -176,7 +172,7 @@ def score_tile(
                 score = multiply_add(b, product, scale, load(b, bias, offset, floats))
                 store(b, scores, b.add(b.mul(row, pitch), offset), score)
                 low = lower(b, low, score) if low else score
-            store(b, minima, row, _minimum(b, low))
+            store(b, minima, row, lowest(b, low))
 
     return types.void(words, rows, panel, bias, factors, scores, minima), emit
 
@@ -206,7 +202,7 @@ def lowest_except(_: Any, words: Any, scores: Any, entry: Any, slot: Any) -> Any
         positions = ir.VectorType(I32, width)(list(range(width)))
         is_left_out = b.icmp_signed("==", positions, splat(b, b.trunc(slot, I32), width))
         panel = load(b, scores, b.mul(entry, I64(width)), floats)
-        return _minimum(b, b.select(is_left_out, floats([float("inf")] * width), panel))
+        return lowest(b, b.select(is_left_out, floats([float("inf")] * width), panel))
 
     return types.float32(words, scores, entry, slot), emit
 

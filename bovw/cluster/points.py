@@ -143,13 +143,14 @@ def densified(rows: Any) -> Array:
 
 def check_finite(rows: Array, n_jobs: int | None = 1) -> None:
     def is_bounded(part: slice) -> bool:
-        return max(float(rows[part].max()), -float(rows[part].min())) <= MAX_MAGNITUDE
+        return float(np.einsum("ij,ij->", rows[part], rows[part])) <= MAX_MAGNITUDE**2
 
     parts = parallel.spans(len(rows), max(1, _CHECKED_CELLS // rows.shape[1]))
     for part, is_sound in zip(parts, parallel.map_all(is_bounded, parts, n_jobs), strict=True):
-        if not is_sound:
-            block = rows[part]
-            is_usable = (np.abs(block, dtype=np.float64) <= MAX_MAGNITUDE).all(axis=1)
+        if is_sound:  # otherwise it may only be that the sum is too large
+            continue
+        is_usable = (np.abs(rows[part], dtype=np.float64) <= MAX_MAGNITUDE).all(axis=1)
+        if not is_usable.all():
             row = part.start + int(is_usable.argmin())
             is_finite = np.isfinite(rows[row]).all()
             cause = f"a number beyond {MAX_MAGNITUDE:g}" if is_finite else "NaN or infinity"
