@@ -16,6 +16,7 @@ _MERGE_PARTNERS = 3
 _SETTLING_ITERATIONS = 20
 _SETTLED = 1e-4  # an iteration that saves less than this share of the error ends a trial
 _WORTHWHILE = 1e-3  # the share of the error that a round must save to earn another
+_NOISE = 1e-8  # two workings of one error can differ by this share
 _TRIALS = 3  # failed rounds in a row that end the search
 # Neighbours take up some of a merged cluster's rows, so a merge costs less than it first seems.
 _OPTIMISM = 3.0
@@ -46,14 +47,14 @@ def refine(assignment: Assignment, tol: float, rng: np.random.Generator, advance
         assignment.move_to(assignment.points.centres_at(trial))
         converge(assignment, _SETTLING_ITERATIONS, max(tol, _SETTLED), advance)
 
-        if assignment.error >= error:
+        if assignment.error >= error * (1 - _NOISE):
             assignment.move_to(centres)
         if assignment.error < error * (1 - _WORTHWHILE):
             failures, tried = 0, set()
         else:
             failures += 1
             tried.update(swap.split for swap in swaps)
-    return assignment.error < start
+    return assignment.error < start * (1 - _NOISE)
 
 
 def _splits(assignment: Assignment, means: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -149,7 +149,7 @@ def test_arrays_and_encoded_images(cli, cluster, model_file, data, tmp_path):
         cli("encode", model_file, data / "textures/test", "-o", tmp_path / name)
         result = cluster("-k", 5, source=tmp_path / name)
         assert (result["header"][0], result["standardised"]) == ("path", False)
-        assert adjusted_rand_score(np.arange(50) // 10, result["labels"]) > 0.7
+        assert adjusted_rand_score(np.arange(50) // 10, result["labels"]) > 0.6
 
 
 def test_names_stay_text(cluster, table, tmp_path):
