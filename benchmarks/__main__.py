@@ -1,10 +1,9 @@
 """Run benchmarks, and print their tables as Markdown."""
 
 import argparse
-import importlib
 from pathlib import Path
 
-from benchmarks.harness import machine, print_table
+from benchmarks.harness import isolated, machine, run_suite
 
 SUITES = ("startup", "dense_sift", "kmeans", "shapes", "mixture", "clustering", "estimators")
 SUITES += ("classify", "segment", "search", "large_index", "scale", "interruptions")
@@ -15,10 +14,10 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds scene15/ and the others")
     parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)}; all by default")
     arguments = parser.parse_args()
-    print(machine())
+    print(machine(), flush=True)
     for suite in arguments.suites or SUITES:
-        for title, rows in importlib.import_module(f"benchmarks.{suite}").run(arguments.data):
-            print_table(title, rows)
+        # Linux counts a parent's memory in its child's peak, so no suite may leave any behind.
+        isolated(run_suite, suite, arguments.data)
 
 
 if __name__ == "__main__":

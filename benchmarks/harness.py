@@ -1,5 +1,6 @@
 """Timing, and printing what was timed."""
 
+import importlib
 import json
 import multiprocessing
 import os
@@ -9,6 +10,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
 
@@ -62,6 +64,11 @@ def command(module: str, *arguments: object) -> Run:
             raise subprocess.CalledProcessError(status, words)
         output.seek(0)
         return Run(seconds, usage.ru_maxrss * 1024 / 1e9, json.load(output))
+
+
+def run_suite(name: str, data: Path) -> None:
+    for title, rows in importlib.import_module(f"benchmarks.{name}").run(data):
+        print_table(title, rows)
 
 
 def print_table(title: str, rows: list[Row]) -> None:

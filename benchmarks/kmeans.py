@@ -24,7 +24,8 @@ def run(data: Path) -> Tables:
         name: partial(fit, count=CENTRES, iterations=ITERATIONS) for name, fit in fits.items()
     }
     yield "500,000 descriptors, 1,024 centres, 20 iterations", _race(rows, contenders)
-    rough = {"bovw": _our_tree, "superkmeans": _superkmeans_defaults}
+    rough = {"bovw": _our_tree, "bovw, 4 iterations a split": _our_quick_tree}
+    rough["superkmeans"] = _superkmeans_defaults
     yield (
         "The same, roughly: `HierarchicalKMeans` and superkmeans's defaults",
         _race(rows, rough, 3),
@@ -45,7 +46,7 @@ def descriptors(data: Path, count: int) -> Array:
 def _race(rows: Array, contenders: dict[str, Fit], repeats: int = 1) -> list[Row]:
     results = {}
     for name, fit in contenders.items():
-        given = rows if name == "bovw" else rows.astype(np.float32)
+        given = rows if name.startswith("bovw") else rows.astype(np.float32)
         seconds, centres = isolated(_timed, fit, given, repeats, old_blas=name == "faiss")
         results[name] = seconds, Codebook(centres).nearest(rows, n_jobs=-1)[1].mean()
     return [
@@ -74,6 +75,11 @@ def _our_defaults(rows: Array) -> Array:
 
 def _our_tree(rows: Array) -> Array:
     return HierarchicalKMeans(CENTRES, random_state=0).fit(rows).cluster_centers_
+
+
+def _our_quick_tree(rows: Array) -> Array:
+    split = KMeans(init="random", max_iter=4, refine=False, sample_size=8192)
+    return HierarchicalKMeans(CENTRES, clusterer=split, random_state=0).fit(rows).cluster_centers_
 
 
 def _scikit_learn(rows: Array, count: int, iterations: int) -> Array:

@@ -62,5 +62,5 @@ def _all_cases(name: str) -> list[tuple[float, float]]:
         seconds, centres = best_time(
             lambda f=fit, r=rows, k=count: f(r, k, ITERATIONS), 1 + (count < 1000)
         )
-        results.append((seconds, Codebook(centres).nearest(rows[:20_000], n_jobs=-1)[1].mean()))
+        results.append((seconds, Codebook(centres).nearest(rows, n_jobs=-1)[1].mean()))
     return results

@@ -1,5 +1,7 @@
 """Centres in groups of neighbours, so that a search can pass over whole groups."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from bovw import parallel
@@ -10,6 +12,27 @@ from bovw.jit import kernel
 from bovw.schema import Array
 
 GROUP_SIZE = 32  # a whole number of panels on every processor, so that all give one answer
+
+
+class _Means(NamedTuple):
+    """The groups' means, laid out to score offsets from ``middle``, in its type."""
+
+    middle: Array
+    panels: Array
+    bias: Array
+    factor: float
+
+    @classmethod
+    def of(cls, means: Array, middle: Array) -> Self:
+        offsets = means - middle
+        vectors, unit = offsets.astype(np.float32), 1.0
+        if middle.dtype == np.int16:
+            vectors, unit = panels.rounded_for_bytes(offsets, np.int16)
+        squares, width = (
+            np.einsum("ij,ij->i", offsets, offsets),
+            panels.width_for(middle.dtype.name),
+        )
+        return cls(middle, *panels.lay_out(vectors, squares, width), -2 * unit)
 
 
 class GroupedCodebook(Codebook):
@@ -23,10 +46,9 @@ class GroupedCodebook(Codebook):
         self.probe, self.order = probe, order_by_proximity(self.centres, GROUP_SIZE)
         groups = parallel.spans(len(self.centres), GROUP_SIZE)
         means = np.array([self.centres[self.order[group]].mean(axis=0) for group in groups])
-        self._middle = means.mean(axis=0).astype(np.float32)
-        means -= self._middle
-        terms, squares = (-2 * means).astype(np.float32), np.einsum("ij,ij->i", means, means)
-        self._layout = panels.lay_out(terms, squares, panels.width_for("float32"))
+        middle = means.mean(axis=0)
+        self._for_floats = _Means.of(means, middle.astype(np.float32))
+        self._for_bytes = _Means.of(means, np.rint(middle.clip(0, 255)).astype(np.int16))
 
     def __reduce__(self) -> tuple[type, tuple[Array, float]]:  # type: ignore[override]
         return type(self), (self.centres, self.probe)
@@ -34,12 +56,13 @@ class GroupedCodebook(Codebook):
     def _bounds_for(self, rows: Array, count: int, block: int) -> tuple[Array, int]:
         if count > GROUP_SIZE:
             return super()._bounds_for(rows, count, block)
-        n_groups, tile = (
+        means = self._for_bytes if rows.dtype == np.uint8 else self._for_floats
+        tile, n_groups = (
+            panels.tile_for(means.panels, means.middle.dtype, means.factor),
             -(-len(self.centres) // GROUP_SIZE),
-            panels.tile_for(self._layout[0], np.float32),
         )
         scores = np.zeros((-(-len(rows) // block), n_groups, block), np.float32)
-        _score_groups(rows, self._middle, *self._layout, np.float32(self.probe), tile, scores)
+        _score_groups(rows, means, np.float32(self.probe), tile, scores)
         if len(self.centres) % GROUP_SIZE:  # on its own, a short group might hold too few
             scores[:, -2:] = scores[:, -2:].min(axis=1, keepdims=True)
         return scores, GROUP_SIZE // self.panel_width(rows)
@@ -48,9 +71,7 @@ class GroupedCodebook(Codebook):
 @kernel
 def _score_groups(
     rows: Array,
-    middle: Array,
-    means: Array,
-    bias: Array,
+    means: _Means,
     probe: np.float32,
     tile: Tile,
     scores: Array,
@@ -61,13 +82,13 @@ def _score_groups(
         count = min(TILE, len(rows) - start)
         for i in range(count):
             for column in range(rows.shape[1]):
-                tile.words[i, column] = rows[np.uint64(start + i), column] - middle[column]
-        score_panels(means, bias, tile)
+                tile.words[i, column] = rows[np.uint64(start + i), column] - means.middle[column]
+        score_panels(means.panels, means.bias, tile)
         for i in range(count):
             square, least = np.float32(0), tile.minima[0, i]
             for column in range(rows.shape[1]):
-                square += tile.words[i, column] * tile.words[i, column]
-            for panel in range(len(means)):
+                square += np.float32(tile.words[i, column]) * np.float32(tile.words[i, column])
+            for panel in range(len(means.panels)):
                 least = tile.minima[panel, i] if tile.minima[panel, i] < least else least
             limit = least + (probe - np.float32(1)) * max(least + square, np.float32(0))
             own = scores[(start + i) // block, :, (start + i) % block]

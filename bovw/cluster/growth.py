@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
@@ -17,7 +17,22 @@ from bovw.errors import require
 from bovw.progress import Advance
 from bovw.schema import Array
 
-Parts = tuple[Array, Array, Array]  # each row's part; each part's centre and error
+
+class Parts(NamedTuple):
+    """Each row's part, and what there is to know of each part."""
+
+    labels: Array
+    centres: Array
+    errors: Array
+    sizes: Array
+    masses: Array
+
+    @classmethod
+    def of(cls, points: Points, labels: Array, centres: Array, errors: Array) -> Self:
+        labels, count = labels.astype(np.intp), len(centres)
+        masses = np.bincount(labels, points.weights, count)
+        weighty = labels if points.weights.all() else labels[points.weights > 0]
+        return cls(labels, centres, errors, np.bincount(weighty, minlength=count), masses)
 
 
 class Growth:
@@ -28,6 +43,8 @@ class Growth:
         self._labels = np.zeros(len(points), np.int32)
         self._centres = [points.centres_at(points.coordinates(points.rows[:1]))]
         self._errors = np.ones(1)  # the root's centre and error follow from its children's
+        self._sizes = np.array([np.count_nonzero(points.weights)])  # in rows that have any weight
+        self._masses = np.array([points.weights.sum()])
         self._is_open = np.ones(1, bool)  # a leaf that no one has tried to split
         self._branches: list[int] = []
         self._starts = [0]
@@ -40,8 +57,7 @@ class Growth:
         """Into how many parts to split which leaves, for ``wanted`` in all: by their error."""
         if (extra := wanted - self.n_leaves) <= 0:
             return {}
-        sizes = np.bincount(self._labels[self._points.weights > 0], minlength=len(self._errors))
-        room = np.clip(sizes - 1, 0, extra) * (self._is_open & (self._errors > 0))
+        room = np.clip(self._sizes - 1, 0, extra) * (self._is_open & (self._errors > 0))
         bidders = np.repeat(np.arange(len(room)), room)
         bids = self._errors[bidders] / (
             1 + np.arange(len(bidders)) - (room.cumsum() - room)[bidders]
@@ -69,7 +85,7 @@ class Growth:
         found = parallel.imap(divide, jobs, self._points.n_jobs if len(plan) > 1 else 1)
         self._is_open[list(plan)] = False
         for node, rows, parts in zip(plan, members, found, strict=True):
-            if len(parts[1]) > 1:
+            if len(parts.centres) > 1:
                 self._adopt(node, rows, parts)
             advance()
 
@@ -86,20 +102,23 @@ class Growth:
         numbers[order] = np.arange(len(order))
 
         families = list(map(slice, np.add(self._starts, 1), np.add(self._starts[1:], 1)))
-        masses = np.bincount(self._labels, points.weights, len(errors))
-        for branch, family in zip(self._branches[::-1], families[::-1], strict=True):
-            masses[branch] = masses[family].sum()
-        top = replace(points, rows=centres[families[0]], weights=masses[families[0]])
-        _, root_centre, between = _at_means(top, np.zeros(len(top), np.int32))
-        centres[0], errors[0] = root_centre[0], between[0] + errors[families[0]].sum()
+        top = replace(points, rows=centres[families[0]], weights=self._masses[families[0]])
+        root = _at_means(top, np.zeros(len(top), np.int32))
+        centres[0], errors[0] = root.centres[0], root.errors[0] + errors[families[0]].sum()
         heights = np.sqrt(errors)
         for branch, family in zip(self._branches, families, strict=True):
             heights[family] = np.minimum(heights[family], heights[branch])
         tree = Tree(centres[order], np.array(self._starts, np.int32), numbers[1:], points.metric)
-        return tree, heights[self._branches], numbers[self._labels], float(errors[is_leaf].sum())
+        return (
+            tree,
+            heights[self._branches],
+            numbers.take(self._labels),
+            float(errors[is_leaf].sum()),
+        )
 
     def _adopt(self, node: int, rows: Array, parts: Parts) -> None:
-        labels, centres, errors = parts
+        labels, centres, errors, sizes, masses = parts
+        self._sizes, self._masses = np.append(self._sizes, sizes), np.append(self._masses, masses)
         self._labels[rows] = len(self._errors) + labels
         self._centres.append(centres)
         self._errors = np.concatenate([self._errors, errors])
@@ -121,9 +140,9 @@ def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:
     method.n_clusters, method.random_state = count, seed
     method.sample_size = method.sample_size and max(method.sample_size, 8 * count)
     found = method.solve(points)
-    if not np.bincount(found.labels, points.weights, count).all():
-        return _at_means(points, found.labels)
-    return found.labels, found.centres, points.totals(found.distances, found.labels, count)
+    errors = points.totals(found.distances, found.labels, count)
+    parts = Parts.of(points, found.labels, found.centres, errors)
+    return parts if parts.masses.all() else _at_means(points, found.labels)
 
 
 def _at_means(points: Points, labels: Array) -> Parts:
@@ -134,7 +153,7 @@ def _at_means(points: Points, labels: Array) -> Parts:
     centres = points.centres_at(means)
     parts = map(points.take, _members(labels, list(range(len(used)))))
     errors = [own.total(own.nearest(at[None])[1]) for own, at in zip(parts, centres, strict=True)]
-    return labels, centres, np.array(errors)
+    return Parts.of(points, labels, centres, np.array(errors))
 
 
 def _members(labels: Array, wanted: list[int]) -> list[Array]:

@@ -102,7 +102,7 @@ class KMeans(CentreClusterer):
             return best
         labels, distances = points.nearest(best.centres)
         labels[trimming.farthest(points, distances, self.trim)] = -1
-        error = points.total(distances * (labels >= 0))
+        error = points.total(distances * (labels >= 0) if self.trim else distances)
         return Solution(error, best.errors, best.centres, labels, distances)
 
     def _run(

@@ -126,9 +126,10 @@ class Corpus:
             if with_positions and len(features):
                 table[:, 1:] = features.positions()
             early = np.flatnonzero(table[:, 0] < longest)
-            return replace(
-                features, descriptors=features.descriptors[early], keypoints=None, is_mirrored=None
-            ), table[early]
+            rows = features.descriptors.take(early, axis=0)
+            return Features(rows, None, features.metric, source=features.source), table.take(
+                early, axis=0
+            )
 
         longest = _SHARES_PER_IMAGE * (size // len(self.images.positions) + 1)
         recipe = longest, seed, with_positions
@@ -143,7 +144,7 @@ class Corpus:
             except BovwError as error:
                 raise BovwError(f"{self.images.name(position)}: {error}") from None
             early = np.flatnonzero(table[:, 0] <= cutoff)
-            drawn.append((table[early], features.descriptors[early]))
+            drawn.append((table.take(early, axis=0), features.descriptors.take(early, axis=0)))
             held += len(early)
             if held > 1.5 * size:
                 drawn = [_earliest(drawn, size)]
@@ -172,4 +173,4 @@ def _earliest(drawn: list[tuple[Array, Array]], size: int) -> tuple[Array, Array
     last = np.partition(table[:, 0], size - 1)[size - 1]
     is_kept = table[:, 0] < last
     is_kept[np.flatnonzero(table[:, 0] == last)[: size - is_kept.sum()]] = True
-    return table[is_kept], descriptors[is_kept]
+    return table.compress(is_kept, axis=0), descriptors.compress(is_kept, axis=0)
