@@ -37,14 +37,15 @@ def run(data: Path) -> Tables:
                 }
             )
         yield "Streaming", rows
-        yield (
-            "`encode` of 4,500 images on Dask",
-            _workers(out / "words", small, out / "vectors.npz"),
-        )
         run = command("bovw", "train", large, "-o", out / "model", "--json", "-q")
         yield (
             "`train` on 45,000 images",
             [{"Seconds": f"{run.seconds:.0f}", "Peak GB": f"{run.gigabytes:.2f}"}],
+        )
+        # Last, because Dask leaves OMP_NUM_THREADS=1 in the environment.
+        yield (
+            "`encode` of 4,500 images on Dask",
+            _workers(out / "words", small, out / "vectors.npz"),
         )
 
 

@@ -72,9 +72,12 @@ def higher(b: Any, left: Any, right: Any) -> Any:
 
 
 def lowest(b: Any, vector: Any) -> Any:
-    return call(
-        b, f"llvm.vector.reduce.fmin.v{vector.type.count}f32", F32, vector, fastmath=_NO_NAN
-    )
+    name = f"llvm.vector.reduce.fmin.v{vector.type.count}f32"
+    return call(b, name, F32, vector, fastmath=_NO_NAN)
+
+
+def magnitude(b: Any, vector: Any) -> Any:
+    return call(b, f"llvm.fabs.v{vector.type.count}f32", vector.type, vector)
 
 
 def load(b: Any, array: Any, word: Any, what: Any) -> Any:

@@ -24,31 +24,29 @@ class Blocks:
         self._vectors, self._n_jobs = vectors, n_jobs
         self._columns = [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
         is_small = len(vectors) <= _MOST_ROWS and len(lengths) > 1
+        # Kept if they are small, so that weighing and training share them.
         self._grams = list(self._products(slice(None))) if is_small else None
 
     def weigh(self, targets: Array, rng: np.random.Generator) -> Array:
         """A factor for each block's dot products, chosen by leave-one-out cross-validation."""
         if len(self._columns) == 1:
             return np.ones(1)
-        rows = np.sort(
-            rng.permutation(len(targets))[: min(_ROWS_A_BLOCK * len(self._columns), _MOST_ROWS)]
-        )
-        grams = (
-            (gram[np.ix_(rows, rows)] for gram in self._grams)
-            if self._grams
-            else self._products(rows)
-        )
-        return _weights(
-            [g - g.mean(axis=0) - g.mean(axis=1)[:, None] + g.mean() for g in grams], targets[rows]
-        )
+        size = min(_ROWS_A_BLOCK * len(self._columns), _MOST_ROWS)
+        rows = np.sort(rng.permutation(len(targets))[:size])
+        if self._grams:
+            grams = [gram[np.ix_(rows, rows)] for gram in self._grams]
+        else:
+            grams = list(self._products(rows))
+        for gram in grams:
+            gram -= gram.mean(axis=0) + gram.mean(axis=1)[:, None] - gram.mean()
+        return _weights(grams, targets[rows])
 
     def gram(self, weights: Array) -> Array:
         """The dot products of all pairs of rows, with a factor for each block."""
         total = np.zeros((len(self._vectors),) * 2)
-        for weight, products in zip(
-            weights, self._grams or self._products(slice(None)), strict=True
-        ):
-            total += np.multiply(products, weight, out=None if self._grams else products)
+        grams = map(np.copy, self._grams) if self._grams else self._products(slice(None))
+        for weight, products in zip(weights, grams, strict=True):
+            total += np.multiply(products, weight, out=products)
         return total
 
     def _products(self, rows: Array | slice) -> Iterator[Array]:
@@ -57,7 +55,7 @@ class Blocks:
 
 
 def _weights(grams: list[Array], targets: Array) -> Array:
-    """Ridge regression stands in for the SVM, because its leave-one-out scores have a closed form."""
+    """Ridge regression stands in for the SVM: its leave-one-out scores have a closed form."""
     variances = np.array([gram.diagonal().mean() for gram in grams])
     # A block that does not vary, such as the colour of one grey, gets no say.
     units = np.where(variances > 1e-6 * variances.max(), variances, np.inf)

@@ -61,9 +61,8 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     except typer.TyperException as error:
         command = getattr(getattr(error, "ctx", None), "command_path", "bovw")
         message = error.format_message()
-        complain(
-            f"{message}{'' if message.endswith(('.', '?', '?)')) else '.'} See '{command} --help'."
-        )
+        message += "" if message.endswith((".", "?", "?)")) else "."
+        complain(f"{message} See '{command} --help'.")
         status = 2
     except (bovw.BovwError, OSError) as error:
         complain(str(error))

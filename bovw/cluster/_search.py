@@ -274,10 +274,9 @@ def _doubt(bounds: Array, reach: Array, drift: Array, scratch: Scratch) -> int:
         flags[stride] = 0
     for group in range(len(bounds)):
         for stride in range(len(flags)):
-            in_doubt[group, stride] = _rows_within(
-                bounds[group], reach, stride * STRIDE, drift[group]
-            )
-            flags[stride] |= in_doubt[group, stride]
+            bits = _rows_within(bounds[group], reach, stride * STRIDE, drift[group])
+            in_doubt[group, stride] = bits
+            flags[stride] |= bits
     return _choose(flags, scratch.doubted)
 
 
@@ -355,10 +354,9 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
     centres, order, flags = packed.centres, packed.order, scratch.flags
     n_panels, block, width = scores.shape
     for panel in range(n_panels):
+        minima = scratch.minima[panel]
         for stride in range(len(flags)):
-            flags[stride] = _rows_within(
-                scratch.minima[panel], limits, stride * STRIDE, np.float32(0)
-            )
+            flags[stride] = _rows_within(minima, limits, stride * STRIDE, np.float32(0))
         for i in range(_choose(flags, chosen)):
             row = chosen[i]
             slots = slots_within(words, scores, panel * block + np.int64(row), limits[row])

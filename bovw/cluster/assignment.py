@@ -43,7 +43,6 @@ class Assignment:
         self._drift = np.zeros(len(self._group_starts), np.float32)
         n_blocks = -(-len(rows) // self._block)
         self._bounds = np.empty((n_blocks, len(self._drift), self._block), np.float32)
-
         self._reaches = np.empty((n_blocks, self._block), np.float32)
 
         self._is_measured: bool | None = None  # whether the distances are up to date

@@ -136,7 +136,7 @@ class Codebook:
             chosen=np.empty(block + panels.TILE, np.uint32),
             doubted=np.empty(block, np.uint32),
             former=np.empty(block, np.uint32),
-            in_doubt=np.empty((n_panels + 1, block // _search.STRIDE), np.int64),
+            in_doubt=np.empty((max(n_panels, 1), block // _search.STRIDE), np.int64),
         )
 
     def packed_for(self, rows: Array) -> _search.Packed:
@@ -156,9 +156,8 @@ class Codebook:
 
     def _pack(self, element: str) -> _search.Packed:
         centres = self._exact_centres()
-        if len(centres) <= (
-            _FEW_SHORT_CENTRES if centres.shape[1] <= _FEW_COLUMNS else _FEW_CENTRES
-        ):
+        few = _FEW_SHORT_CENTRES if centres.shape[1] <= _FEW_COLUMNS else _FEW_CENTRES
+        if len(centres) <= few:
             return _UNFILTERED._replace(centres=centres, element=np.empty(0, element))
         if self._origin is None:
             # A median, so that one far centre does not cost all the others their precision.
@@ -212,12 +211,8 @@ def _round(
         unit = longest / panels.ROUNDED_NORM
         rounded = np.rint(np.multiply(offsets, 1 / unit, out=offsets), out=offsets)
         error = 4.1 * rounding * unit  # of a product, for a row of length 1: from both roundings
-        return (
-            rounded.astype(np.int16),
-            bias,
-            -2 * unit,
-            (error * panels.FAINTEST, error, relative),
-        )
+        slack = error * panels.FAINTEST, error, relative
+        return rounded.astype(np.int16), bias, -2 * unit, slack
     if element == "float32":
         return offsets.astype(np.float32), bias, -2.0, (underflow, 0.0, relative)
 

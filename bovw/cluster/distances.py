@@ -123,9 +123,8 @@ class Ruler:
     def among(self, rows: Array, dtype: type = np.float64) -> Array:
         """The square matrix of the distances between rows."""
         if self.metric == "precomputed":
-            is_sound = (
-                np.allclose(rows, rows.T, 1e-5, 0) and rows.diagonal().max() <= 1e-6 * rows.max()
-            )
+            is_sound = np.allclose(rows, rows.T, 1e-5, 0)
+            is_sound = is_sound and rows.diagonal().max() <= 1e-6 * rows.max()
             require(is_sound, "precomputed distances must be symmetric, with a zero diagonal")
             given: Array = rows.astype(dtype)
             np.fill_diagonal(given, 0)

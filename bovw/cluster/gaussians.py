@@ -17,7 +17,7 @@ from bovw.cluster.panels import (
     slots_within,
 )
 from bovw.errors import BovwError
-from bovw.jit import helper, kernel, read_only
+from bovw.jit import helper, inlined, kernel, read_only
 from bovw.schema import Array
 
 _PAIR_CELLS = 1 << 21  # of pairs of a row and a component, times their columns, held at a time
@@ -65,9 +65,8 @@ class Gaussians:
         self._top, floors = heights.max(), heights.max() - heights
         origin: Array = np.average(means, axis=0, weights=weights).astype(dtype)
         offsets = self.means - origin.astype(np.float64)
-        units: Array = (np.average(variances + offsets**2, axis=0, weights=weights) ** -0.5).astype(
-            dtype
-        )
+        totals = np.average(variances + offsets**2, axis=0, weights=weights)
+        units: Array = (totals**-0.5).astype(dtype)
         layout = _filter_for(offsets * units, variances * units * units, floors)
         reach = -np.log(negligible)
         self._model = _Model(self.means, self.precisions, floors, reach, origin, units, *layout)
@@ -101,10 +100,8 @@ class Gaussians:
         rows = self._conformed(rows)
         room = _PAIR_CELLS // (rows.shape[1] + 32) + TILE * len(self.means)
         pairs = Shares(np.empty(room, np.uint32), np.empty(room, np.uint32), np.empty(room))
-        tile, terms = (
-            panels.tile_for(self._model.panels, np.int16),
-            np.empty(2 * rows.shape[1], np.float32),
-        )
+        tile = panels.tile_for(self._model.panels, np.int16)
+        terms = np.empty(2 * rows.shape[1], np.float32)
         start = 0
         while start < len(rows):
             stop, count = _share_out(rows, start, self._model, tile, terms, pairs, densities)
@@ -115,9 +112,8 @@ class Gaussians:
     def _conformed(self, rows: Array) -> Array:
         if rows.shape[1] != self.means.shape[1]:
             raise BovwError(f"rows of shape {rows.shape} need {self.means.shape[1]} columns")
-        return read_only(
-            np.ascontiguousarray(rows, None if rows.dtype == np.uint8 else self.means.dtype)
-        )
+        dtype = np.uint8 if rows.dtype == np.uint8 else self.means.dtype
+        return read_only(np.ascontiguousarray(rows, dtype))
 
 
 def _filter_for(means: Array, variances: Array, floors: Array) -> tuple[Array, Array, int]:
@@ -164,6 +160,15 @@ def _filter(rows: Array, model: _Model, tile: Tile, terms: Array) -> None:
                 scores[row, slot] = 0 if slot < len(model.floors) else np.inf
 
 
+@inlined
+def _cost(rows: Array, row: np.uint64, model: _Model, component: np.uint64) -> float:
+    means, precisions, square = model.means, model.precisions, model.means.dtype.type(0)
+    for column in range(rows.shape[1]):
+        z = (rows[row, column] - means[component, column]) * precisions[component, column]
+        square += z * z
+    return model.floors[component] + 0.5 * min(square, 1e300)
+
+
 @kernel
 def _share_out(
     rows: Array,
@@ -176,42 +181,30 @@ def _share_out(
 ) -> tuple[int, int]:
     """Fill ``pairs`` from row ``start`` on. Returns the next row, and the number of pairs."""
     owners, components, shares = pairs.rows, pairs.components, pairs.shares
-    means, precisions, minima = model.means, model.precisions, tile.minima
-    (n_panels, _, width), count = model.panels.shape, 0
+    (n_panels, _, width), minima, count = model.panels.shape, tile.minima, 0
     for row in range(start, len(rows)):
         place = (row - start) % TILE
         if place == 0:
-            if count + TILE * len(means) > len(shares):
+            if count + TILE * len(model.floors) > len(shares):
                 return row, count
             _filter(rows[row : row + TILE], model, tile, terms)
         lowest = LARGEST
         for panel in range(n_panels):
             lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
-        first, limit, needed = (
-            count,
-            -np.inf,
-            max(float(lowest), 0.0) + model.reach + _MARGIN,
-        )
+        first, limit = count, -np.inf
+        needed = max(float(lowest), 0.0) + model.reach + _MARGIN
         while needed > limit:  # again, in the rare case that the scores were far too low
             count, limit, cheapest = first, needed, np.inf
             highest = np.float32(np.fmin(limit * _STRETCH, LARGEST))
-            for group in range(0, n_panels, 64 // width):
+            for group in range(0, n_panels, 64 // width):  # as many as one integer has flags for
                 flags = 0
                 for panel in range(group, min(group + 64 // width, n_panels)):
                     found = slots_within(tile.words, tile.scores, place * n_panels + panel, highest)
                     flags |= found << (panel - group) * width
                 while flags:
-                    component, square = (
-                        np.uint64(group * width + trailing_zeros(flags)),
-                        means.dtype.type(0),
-                    )
+                    component = np.uint64(group * width + trailing_zeros(flags))
                     flags &= flags - 1
-                    for column in range(rows.shape[1]):
-                        z = (rows[np.uint64(row), column] - means[component, column]) * precisions[
-                            component, column
-                        ]
-                        square += z * z
-                    cost = model.floors[component] + 0.5 * min(square, 1e300)
+                    cost = _cost(rows, np.uint64(row), model, component)
                     components[np.uint64(count)], shares[np.uint64(count)] = component, cost
                     count, cheapest = count + 1, min(cheapest, cost)
             needed = cheapest + model.reach

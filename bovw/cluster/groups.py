@@ -28,10 +28,8 @@ class _Means(NamedTuple):
         vectors, unit = offsets.astype(np.float32), 1.0
         if middle.dtype == np.int16:
             vectors, unit = panels.rounded_for_bytes(offsets, np.int16)
-        squares, width = (
-            np.einsum("ij,ij->i", offsets, offsets),
-            panels.width_for(middle.dtype.name),
-        )
+        squares = np.einsum("ij,ij->i", offsets, offsets)
+        width = panels.width_for(middle.dtype.name)
         return cls(middle, *panels.lay_out(vectors, squares, width), -2 * unit)
 
 
@@ -57,10 +55,8 @@ class GroupedCodebook(Codebook):
         if count > GROUP_SIZE:
             return super()._bounds_for(rows, count, block)
         means = self._for_bytes if rows.dtype == np.uint8 else self._for_floats
-        tile, n_groups = (
-            panels.tile_for(means.panels, means.middle.dtype, means.factor),
-            -(-len(self.centres) // GROUP_SIZE),
-        )
+        tile = panels.tile_for(means.panels, means.middle.dtype, means.factor)
+        n_groups = -(-len(self.centres) // GROUP_SIZE)
         scores = np.zeros((-(-len(rows) // block), n_groups, block), np.float32)
         _score_groups(rows, means, np.float32(self.probe), tile, scores)
         if len(self.centres) % GROUP_SIZE:  # on its own, a short group might hold too few
@@ -69,13 +65,7 @@ class GroupedCodebook(Codebook):
 
 
 @kernel
-def _score_groups(
-    rows: Array,
-    means: _Means,
-    probe: np.float32,
-    tile: Tile,
-    scores: Array,
-) -> None:
+def _score_groups(rows: Array, means: _Means, probe: np.float32, tile: Tile, scores: Array) -> None:
     """By how much each group's squared distance passes ``probe`` times the row's least."""
     _, n_groups, block = scores.shape
     for start in range(0, len(rows), TILE):

@@ -181,9 +181,8 @@ class GaussianMixture(DensityMixin, Estimator):
                 dense[owners, components] = shares
             return answer(dense, densities)
 
-        parts = parallel.spans(
-            len(rows), min(_TASK_ROWS, max(1, _SHARE_CELLS // self.n_components))
-        )
+        size = min(_TASK_ROWS, max(1, _SHARE_CELLS // self.n_components))
+        parts = parallel.spans(len(rows), size)
         return np.concatenate(parallel.map_all(answer_for, parts, self.n_jobs))
 
 

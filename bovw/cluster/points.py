@@ -70,9 +70,7 @@ class Points:
         return replace(self, rows=rows, weights=self.weights[indices])
 
     def coordinates(self, centres: Array) -> Array:
-        return (np.unpackbits(centres, axis=1) if self.is_bits else centres).astype(
-            np.float64, copy=False
-        )
+        return np.asarray(np.unpackbits(centres, axis=1) if self.is_bits else centres, np.float64)
 
     def centres_at(self, means: Array) -> Array:
         """The centres that best stand for these means: themselves, or the majority of each bit."""

@@ -51,9 +51,8 @@ class Tally:
     def products(self, centres: Array) -> tuple[float, float]:
         """Over all the rows, the weighted sums of centre · centre and of centre · row."""
         squares = np.einsum("ij,ij->i", centres, centres) * self.masses
-        return float(squares.sum()), float(
-            np.einsum("ij,ikj->i", centres, self._sums[..., :-1]).sum()
-        )
+        products = np.einsum("ij,ikj->i", centres, self._sums[..., :-1])
+        return float(squares.sum()), float(products.sum())
 
     def transfer(self, points: Points, before: Array, after: Array) -> int:
         """Follow a change of labels, where -1 is none, and count it. ``before`` becomes ``after``."""

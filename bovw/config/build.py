@@ -42,9 +42,8 @@ def preset(name: str) -> Any:
     settings = from_preset(Setting(name, "bovw.preset"))
     classifier = _part("classifier", settings.pop("classifier", Setting(None, "")))
     vectorizer = build(catalog.class_named("image_vectorizer"), settings)
-    return catalog.class_named("image_classifier")().set_params(
-        vectorizer=vectorizer, classifier=classifier
-    )
+    model = catalog.class_named("image_classifier")()
+    return model.set_params(vectorizer=vectorizer, classifier=classifier)
 
 
 def spelled(word: object, names: Iterable[str], problem: str) -> str:

@@ -127,9 +127,8 @@ class Corpus:
                 table[:, 1:] = features.positions()
             early = np.flatnonzero(table[:, 0] < longest)
             rows = features.descriptors.take(early, axis=0)
-            return Features(rows, None, features.metric, source=features.source), table.take(
-                early, axis=0
-            )
+            drawn = Features(rows, None, features.metric, source=features.source)
+            return drawn, table.take(early, axis=0)
 
         longest = _SHARES_PER_IMAGE * (size // len(self.images.positions) + 1)
         recipe = longest, seed, with_positions

@@ -69,10 +69,8 @@ class Histogram(WordEncoder):
     def _vote(self, points: Array, groups: Array, n_groups: int) -> tuple[Array, Array, Array]:
         """Each point's words and its votes for them, (points, votes); and each group's sums."""
         words, votes = self.quantise(points, self.n_neighbors if self.assignment == "soft" else 1)
-        sums, weights = (
-            np.zeros((n_groups, len(self.words_))),
-            _UNWEIGHTED if self.idf_ is None else self.idf_,
-        )
+        sums = np.zeros((n_groups, len(self.words_)))
+        weights = _UNWEIGHTED if self.idf_ is None else self.idf_
         _cast_votes(words, votes, float(self.softness), read_only(weights), groups, sums)
         return words, votes, sums
 
@@ -100,9 +98,8 @@ def _cast_votes(
         nearest, total = votes[point, 0], 1.0
         votes[point, 0] = 1
         for rank in range(1, words.shape[1]):
-            votes[point, rank] = np.exp(
-                (nearest - votes[point, rank]) / (softness * nearest + 1e-100)
-            )
+            excess = (votes[point, rank] - nearest) / (softness * nearest + 1e-100)
+            votes[point, rank] = np.exp(-excess)
             total += votes[point, rank]
         for rank in range(words.shape[1]):
             word = np.uint32(words[point, rank])

@@ -5,6 +5,7 @@ import numpy as np
 from bovw import parallel
 from bovw.cluster import panels
 from bovw.cluster.panels import TILE, Tile, score_panels
+from bovw.errors import require
 from bovw.jit import inlined, kernel, read_only
 from bovw.schema import Array
 
@@ -47,7 +48,7 @@ class Projector:
     """Applies :func:`fit_projection`'s matrix. Bytes give bytes, and float32 gives float32."""
 
     def __init__(self, matrix: Array, kind: np.dtype, is_placed: bool) -> None:
-        self._length = matrix.shape[1]
+        self._n_columns, self._length = len(matrix) - 3, matrix.shape[1]
         count, is_bytes = self._length - 2 * is_placed, kind == np.uint8
         axes, unit, bias = matrix[:-3, :count].T, 1.0, matrix[-1] + np.float32(0.5 * is_bytes)
         if is_bytes:
@@ -59,6 +60,8 @@ class Projector:
     def __call__(self, descriptors: Array, positions: Array | None) -> Array:
         points = np.empty((len(descriptors), self._length), descriptors.dtype)
         if len(descriptors):
+            problem = f"descriptors of length {descriptors.shape[1]} should have {self._n_columns}"
+            require(descriptors.shape[1] == self._n_columns, problem)
             rows = read_only(np.ascontiguousarray(descriptors))
             places = _NOWHERE if positions is None else np.ascontiguousarray(positions.T)
             tile = panels.tile_for(self._layout[0], self._element, self._unit)
@@ -82,12 +85,8 @@ def _project(
             for column in range(n_axes):
                 _put(points, row, column, tile.scores[i, column])
             for axis in range(np.uint64(len(places))):
-                _put(
-                    points,
-                    row,
-                    n_axes + axis,
-                    places[axis, row] * placing[0, axis] + placing[1, axis],
-                )
+                place = places[axis, row] * placing[0, axis] + placing[1, axis]
+                _put(points, row, n_axes + axis, place)
 
 
 @inlined

@@ -14,7 +14,19 @@ from numba.extending import intrinsic
 
 from bovw.jit import allocating_kernel, helper
 from bovw.schema import Array
-from bovw.simd import F32, I32, I64, call, higher, load, multiply_add, splat, store, unpack
+from bovw.simd import (
+    F32,
+    I32,
+    I64,
+    call,
+    higher,
+    load,
+    magnitude,
+    multiply_add,
+    splat,
+    store,
+    unpack,
+)
 
 _f32, _u64 = np.float32, np.uint64
 _CLIP = _f32(0.2)  # Lowe's cap on one entry of a unit descriptor
@@ -45,10 +57,8 @@ def _sum_down(_: Any, gradients: Any, once: Any, earlier: Any, twice: Any) -> An
         with cgutils.for_range(b, width) as x:
             places, place = (x.index, b.add(x.index, width)), b.mul(x.index, I64(8))
             length, angle = (splat(b, load(b, gradients, each, F32), 8) for each in places)
-            turn = call(
-                b, "llvm.fabs.v8f32", _FLOATS, b.fsub(angle, _FLOATS([*map(float, range(8))]))
-            )
-            from_behind = call(b, "llvm.fabs.v8f32", _FLOATS, b.fsub(turn, _FLOATS([4.0] * 8)))
+            turn = magnitude(b, b.fsub(angle, _FLOATS([float(each) for each in range(8)])))
+            from_behind = magnitude(b, b.fsub(turn, _FLOATS([4.0] * 8)))
             share = higher(b, b.fsub(from_behind, _FLOATS([3.0] * 8)), _FLOATS(None))
             whole = b.fptosi(multiply_add(b, share, length, _FLOATS([0.5] * 8)), _INTS)
             total = b.add(load(b, once, place, _INTS), whole)
@@ -65,10 +75,8 @@ def _sum_across(_: Any, top: Any, middle: Any, bottom: Any, shift: Any, line: An
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
         *rows, shift, line = unpack(context, b, signature, args)
         once, twice = (cgutils.alloca_once_value(b, _INTS(None)) for _ in range(2))
-        margin, last = (
-            b.lshr(b.sub(line.nitems, rows[0].nitems), I64(1)),
-            b.sub(rows[0].nitems, I64(8)),
-        )
+        margin = b.lshr(b.sub(line.nitems, rows[0].nitems), I64(1))
+        last = b.sub(rows[0].nitems, I64(8))
         with cgutils.for_range_slice(b, I64(0), line.nitems, I64(8)) as (place, _):
             inside = call(b, "llvm.smax.i64", I64, b.sub(place, margin), I64(0))
             inside = call(b, "llvm.smin.i64", I64, inside, last)

@@ -42,10 +42,8 @@ class GridExtractor(BuiltInExtractor):
         step = automatic if self.step == "auto" else self.step
         scales, keypoints = _grid(height, width, tuple(map(int, self.bin_sizes)), step)
         length, source = self._kind()
-        descriptors, is_kept = (
-            np.empty((len(keypoints), length), np.uint8),
-            np.ones(len(keypoints), bool),
-        )
+        descriptors = np.empty((len(keypoints), length), np.uint8)
+        is_kept = np.ones(len(keypoints), bool)
         image, count = self._prepared(pixels), 0
         for size, ys, xs, points in scales:
             own = is_kept[points].reshape(len(ys.centres), len(xs.centres))
@@ -54,11 +52,8 @@ class GridExtractor(BuiltInExtractor):
                     own &= mask[np.ix_(y, x)]
             self._fill(image, size, ys, xs, own, descriptors[count:])
             count += int(np.count_nonzero(own))
-        descriptors, keypoints, is_mirrored = (
-            descriptors[:count],
-            keypoints.compress(is_kept, axis=0),
-            None,
-        )
+        descriptors, keypoints = descriptors[:count], keypoints.compress(is_kept, axis=0)
+        is_mirrored = None
         if self.mirror:
             descriptors = np.vstack([descriptors, descriptors.take(self._mirrored_order(), axis=1)])
             keypoints, is_mirrored = np.tile(keypoints, (2, 1)), np.arange(2 * count) >= count

@@ -89,6 +89,12 @@ def test_the_projection_is_the_plain_product(length, n_components, position, is_
     np.testing.assert_allclose(found, expected, atol=0.51 if is_bytes else 1e-3)
 
 
+def test_descriptors_of_another_length_are_not_projected(rng):
+    encoder = Histogram(4, pca=3).fit([rng.random((50, 8))])
+    with pytest.raises(BovwError, match="length 90 should have 8"):
+        encoder.points(Features(rng.random((5, 90))))
+
+
 def test_a_probe_changes_few_votes_and_only_in_a_large_vocabulary(train):
     bags = [DenseSIFT().extract(path) for path in train[0][::4]]
     for n_words, lowest, highest in ((1024, 1e-4, 0.15), (256, 0, 0)):
