@@ -55,7 +55,7 @@ class Tally:
         return float(squares.sum()), float(products.sum())
 
     def transfer(self, points: Points, before: Array, after: Array) -> int:
-        """Follow a change of labels, where -1 is none, and count it. ``before`` becomes ``after``."""
+        """Follow and count a change of labels, where -1 is none. ``before`` becomes ``after``."""
         n_changed, columns = int(np.count_nonzero(before != after)), points.n_coordinates
         # The parts do not depend on the number of threads, so each sum keeps its order.
         cells = n_changed * (columns + _ROW_CELLS) + len(points)
