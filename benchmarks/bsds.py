@@ -7,7 +7,7 @@ from scipy import sparse, special
 from scipy.io import loadmat
 
 import bovw
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 
 def load(data: Path, part: str) -> list[tuple[Array, list[Array]]]:

@@ -12,8 +12,9 @@ from sklearn.metrics import adjusted_rand_score, pairwise_distances
 import bovw
 from benchmarks.harness import Row, Tables, best_time, command, isolated
 from benchmarks.kmeans import descriptors
-from bovw import cluster, parallel
-from bovw.schema import Array
+from bovw import cluster
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 
 _SHAPES = "spiral", "chainlink", "lsun", "target"
 _PENGUINS = [word for name in ("species", "island", "sex", "year") for word in ("--ignore", name)]

@@ -7,7 +7,7 @@ import numpy as np
 import bovw
 from benchmarks.harness import Row, Tables, best_time
 from benchmarks.peers import vlfeat
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 
 def run(data: Path) -> Tables:

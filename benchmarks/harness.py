@@ -17,7 +17,7 @@ from unittest import mock
 import joblib
 import llvmlite.binding
 
-from bovw.jit import byte_path, cpu_has
+from bovw._native.jit import byte_path, cpu_has
 
 Row = dict[str, str]
 Tables = Iterator[tuple[str, list[Row]]]

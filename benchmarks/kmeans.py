@@ -8,8 +8,8 @@ import numpy as np
 
 import bovw
 from benchmarks.harness import Row, Tables, best_time, isolated
+from bovw._core.schema import Array
 from bovw.cluster import Codebook, HierarchicalKMeans, KMeans
-from bovw.schema import Array
 
 CENTRES, ITERATIONS = 1024, 20
 _PLAIN = {"init": "random", "n_init": 1, "tol": 0, "random_state": 0}

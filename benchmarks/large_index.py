@@ -8,7 +8,7 @@ import numpy as np
 
 import bovw
 from benchmarks.harness import Tables, best_time, isolated
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 N_IMAGES, N_FEATURES = 100_000, 300
 

@@ -10,8 +10,8 @@ from sklearn.decomposition import PCA
 
 from benchmarks.harness import Row, Tables, best_time, isolated
 from benchmarks.kmeans import descriptors
+from bovw._core.schema import Array
 from bovw.cluster import GaussianMixture
-from bovw.schema import Array
 
 _SETTINGS = {"n_components": 64, "max_iter": 20, "tol": 0, "random_state": 0}
 

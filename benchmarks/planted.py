@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 import bovw
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 EDITS = ("quarter size", "quality 30", "60% crop", "rotation")
 _PHONE = 3648, 2736

@@ -8,7 +8,7 @@ from PIL import Image
 
 import bovw
 from benchmarks.harness import Row, Tables, command
-from bovw import parallel
+from bovw._runtime import parallel
 
 SIZES = 4_500, 45_000
 

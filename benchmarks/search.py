@@ -11,9 +11,9 @@ from PIL import Image
 import bovw
 from benchmarks import planted
 from benchmarks.harness import Row, Tables, best_time, command, isolated
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array
 
 _TIMED_QUERIES = 120
 

@@ -10,7 +10,7 @@ from skimage.segmentation import felzenszwalb
 import bovw
 from benchmarks import bsds
 from benchmarks.harness import Row, Tables, best_time
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 _LARGE = 3872, 2584  # 10 megapixels
 

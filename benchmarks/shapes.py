@@ -7,8 +7,8 @@ from scipy.stats import gmean
 
 from benchmarks import kmeans
 from benchmarks.harness import Tables, best_time, isolated
+from bovw._core.schema import Array
 from bovw.cluster import Codebook
-from bovw.schema import Array
 
 ITERATIONS = 8
 # Rows, columns and centres.

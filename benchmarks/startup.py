@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.harness import Tables, best_time
-from bovw.tasks.demo import DATA
+from bovw.app.demo import DATA
 
 
 def run(data: Path) -> Tables:

@@ -12,9 +12,9 @@ import numpy as np
 
 import bovw
 from benchmarks import bsds
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster.points import group_sums
-from bovw.schema import Array
 from bovw.segment import tree
 from bovw.segment._merge import N_EXPONENTS
 from bovw.segment.base import Photo

@@ -1,10 +1,57 @@
-"""A bag-of-visual-words toolkit.
+"""A bag-of-visual-words toolkit. Each name is imported on first use."""
 
-The public names are listed in ``__init__.pyi``, and each is imported on first use.
-"""
+lazy from bovw import cluster
+lazy from bovw._core.errors import BovwError, BovwWarning, UnreadableImageError
+lazy from bovw._runtime.remote import on_cluster
+lazy from bovw.classify.classifier import ImageClassifier
+lazy from bovw.classify.explanation import Explanation
+lazy from bovw.classify.svm import SVM
+lazy from bovw.config.build import preset
+lazy from bovw.encode.fisher import Fisher
+lazy from bovw.encode.histogram import Histogram
+lazy from bovw.encode.vectorizer import ImageVectorizer
+lazy from bovw.encode.vlad import VLAD
+lazy from bovw.features.base import Features
+lazy from bovw.features.color import DenseColor
+lazy from bovw.features.dense_sift import DenseSIFT
+lazy from bovw.features.sparse import ORB, SIFT
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.images import read_image
+lazy from bovw.io.labels import list_labeled_images
+lazy from bovw.persistence.store import load, save
+lazy from bovw.search.index import ImageIndex
+lazy from bovw.search.results import Hit, SearchResult
+lazy from bovw.segment.colors import ColorSegmenter
+lazy from bovw.segment.regions import RegionSegmenter
 
-import lazy_loader
-
-__version__ = "0.3.0"
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__version__ = "0.4.0"
+__all__ = [
+    "ORB",
+    "SIFT",
+    "SVM",
+    "VLAD",
+    "BovwError",
+    "BovwWarning",
+    "ColorSegmenter",
+    "DenseColor",
+    "DenseSIFT",
+    "Explanation",
+    "Features",
+    "Fisher",
+    "Histogram",
+    "Hit",
+    "ImageClassifier",
+    "ImageIndex",
+    "ImageVectorizer",
+    "RegionSegmenter",
+    "SearchResult",
+    "UnreadableImageError",
+    "cluster",
+    "list_images",
+    "list_labeled_images",
+    "load",
+    "on_cluster",
+    "preset",
+    "read_image",
+    "save",
+]

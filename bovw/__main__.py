@@ -1,3 +1,3 @@
-from bovw.cli import main
+from bovw.app.cli import main
 
 main()

@@ -3,8 +3,8 @@
 import pkgutil
 from typing import Any
 
-from bovw.estimator import Estimator
-from bovw.schema import settings_of
+from bovw._core.estimator import Estimator
+from bovw._core.schema import settings_of
 
 # Role, then name. Classes are imported on demand, so that a command loads only what it uses.
 PARTS = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from bovw.tasks.launch import prepare
+from bovw.app.launch import prepare
 
 FOLDER = Path(__file__).with_name("pictures")
 HEIGHT, GAP = 200, 6

@@ -9,9 +9,9 @@ from importlib import resources
 from pathlib import Path
 
 from bovw import catalog
+from bovw.app.base import Task
+from bovw.app.launch import TASKS, task_class
 from bovw.config.settings import preset_names
-from bovw.tasks.base import Task
-from bovw.tasks.launch import TASKS, task_class
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARKER = "<!-- The rest is written by docs/generate_reference.py. -->\n"

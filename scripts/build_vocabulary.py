@@ -5,7 +5,7 @@ python scripts/build_vocabulary.py configs/vocabulary.yaml
 
 import sys
 
-from bovw.cli import main
+from bovw.app.cli import main
 
 if __name__ == "__main__":
     main(["run", *sys.argv[1:]])

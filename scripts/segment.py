@@ -5,7 +5,7 @@ python scripts/segment.py configs/segment.yaml
 
 import sys
 
-from bovw.cli import main
+from bovw.app.cli import main
 
 if __name__ == "__main__":
     main(["run", *sys.argv[1:]])

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import bovw
-from bovw.cli import main
+from bovw.app.cli import main
 
 settings.register_profile(
     "seeded",

@@ -1,6 +1,6 @@
 import threading
 
-from bovw import parallel
+from bovw._runtime import parallel
 
 
 def test_results_keep_their_order_and_workers_do_not_nest():

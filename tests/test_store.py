@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import bovw
-from bovw import BovwError, catalog, store
+from bovw import BovwError, catalog
+from bovw.persistence import store
 
 
 @pytest.mark.parametrize("name", [name for role in catalog.PARTS.values() for name in role])

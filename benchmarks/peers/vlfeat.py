@@ -6,7 +6,7 @@ from ctypes import POINTER, c_double, c_float, c_int, c_ulonglong, c_void_p
 
 import numpy as np
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 _library = ctypes.CDLL(ctypes.util.find_library("vl") or "libvl.so")
 _TYPE_FLOAT, _IMPROVED = 1, 3

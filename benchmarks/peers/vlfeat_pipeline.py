@@ -16,7 +16,7 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import vlfeat
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 
 def describe(path: Path) -> Array:

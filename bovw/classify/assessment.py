@@ -6,10 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.classify.classifier import ImageClassifier
 from bovw.classify.scores import Scores
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array
 
 _METHODS = {
     "test": "Scored on {images:,} test images.",
@@ -41,7 +41,7 @@ class Assessment:
     seen: list[int] = field(default_factory=list)
 
     @classmethod
-    def by_test(cls, model: ImageClassifier, images: ImageSet, labels: Array) -> "Assessment":
+    def by_test(cls, model: ImageClassifier, images: ImageSet, labels: Array) -> Assessment:
         probabilities, is_blank = model.apply("predict_proba", images)
         kept = np.array(images.kept)
         scores = Scores.of(labels, kept, model.classes_, probabilities * ~is_blank[:, None])

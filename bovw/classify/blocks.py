@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 import numpy as np
 from scipy import linalg, optimize, special
 
+from bovw._core.schema import Array
 from bovw.classify.compact import Vectors
 from bovw.classify.kernels import compare
-from bovw.schema import Array
 
 _ROWS_A_BLOCK, _MOST_ROWS = 500, 2000
 _RIDGE = 0.05

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import optimize, special
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 _USUAL_SHARPNESS = 3.0
 

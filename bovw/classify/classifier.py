@@ -12,7 +12,10 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import resume
+from bovw._core.errors import BovwError, require
+from bovw._core.estimator import Estimator, as_tuple, estimator, learned
+from bovw._core.schema import Array, Jobs, Seed
+from bovw._runtime import resume
 from bovw.classify import svm
 from bovw.classify.compact import CompactVectors, Vectors, has_features, some_rows
 from bovw.classify.explanation import Explanation, explain
@@ -21,16 +24,13 @@ from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.histogram import Histogram
 from bovw.encode.stream import stack_vectors, stream_vectors
 from bovw.encode.vectorizer import ImageVectorizer
-from bovw.errors import BovwError, require
-from bovw.estimator import Estimator, as_tuple, estimator, learned
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array, Jobs, Seed
 
 _BATCH_CELLS = 1 << 22
 
 
-def _classifier_has(method: str) -> Callable[["ImageClassifier"], bool]:
+def _classifier_has(method: str) -> Callable[[ImageClassifier], bool]:
     return lambda self: self.classifier is None or hasattr(self.classifier, method)
 
 

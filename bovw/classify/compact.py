@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 _TOP = np.iinfo(np.int16).max
 
@@ -53,7 +53,7 @@ class CompactVectors:
         return view
 
 
-Vectors = Array | CompactVectors
+type Vectors = Array | CompactVectors
 
 
 def has_features(vectors: Vectors) -> Array:

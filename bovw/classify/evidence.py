@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.classify.classifier import ImageClassifier
 from bovw.encode.examples import Examples
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array
 
 _IMAGES_IN_ALL = 240
 _IMAGES_A_CLASS = 3, 12

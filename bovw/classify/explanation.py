@@ -6,11 +6,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from bovw._core.errors import require
+from bovw._core.schema import Array
 from bovw.classify.svm import SVM
 from bovw.encode.stream import join
 from bovw.encode.vectorizer import ImageVectorizer
-from bovw.errors import require
-from bovw.schema import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 
 def deal_folds(

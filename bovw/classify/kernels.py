@@ -4,11 +4,11 @@ from typing import Literal
 
 import numpy as np
 
-from bovw import parallel
-from bovw.jit import kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import kernel
+from bovw._runtime import parallel
 
-Kernel = Literal["linear", "chi2", "intersection"]
+type Kernel = Literal["linear", "chi2", "intersection"]
 
 _BLOCK = 256
 _COLUMNS = 256  # so that a block of rows stays in the cache

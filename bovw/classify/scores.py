@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 _CALIBRATION_BINS = 15
 _Z_95 = 1.96
@@ -31,7 +31,7 @@ class Scores:
     probabilities: Array
 
     @classmethod
-    def of(cls, labels: Array, positions: Array, known: Array, probabilities: Array) -> "Scores":
+    def of(cls, labels: Array, positions: Array, known: Array, probabilities: Array) -> Scores:
         """From all the images' labels, and some images' probabilities for the ``known`` classes."""
         names, known = labels.astype(str), known.astype(str)
         classes = np.union1d(names, known)
@@ -40,11 +40,11 @@ class Scores:
         return cls(classes.tolist(), positions, classes.searchsorted(names[positions]), spread)
 
     @classmethod
-    def pooled(cls, folds: list["Scores"]) -> "Scores":
+    def pooled(cls, folds: list[Scores]) -> Scores:
         columns = zip(*((f.positions, f.truth, f.probabilities) for f in folds), strict=True)
         return cls(folds[0].classes, *map(np.concatenate, columns))
 
-    def without(self, positions: Iterable[int]) -> "Scores":
+    def without(self, positions: Iterable[int]) -> Scores:
         rest = ~np.isin(self.positions, list(positions))
         return Scores(
             self.classes, self.positions[rest], self.truth[rest], self.probabilities[rest]

@@ -13,10 +13,10 @@ import sklearn
 from scipy import optimize
 from sklearn.svm import SVC
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.classify.compact import Vectors
 from bovw.classify.kernels import compare
-from bovw.schema import Array
 
 _BLOCK_ROWS, _BLOCK_CELLS = 256, 1 << 18  # at least
 _HURRIED, _THOROUGH = {"maxiter": 40, "ftol": 1e-3}, {"maxiter": 200, "ftol": 1e-6}

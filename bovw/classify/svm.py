@@ -14,16 +14,17 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, check_non_negative, validate_data
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.schema import Array, Jobs, Positive, Seed
+from bovw._runtime import parallel
 from bovw.classify.blocks import Blocks
 from bovw.classify.calibration import Calibration, calibrate
 from bovw.classify.compact import CompactVectors
 from bovw.classify.folds import deal_folds
 from bovw.classify.kernels import Kernel, compare
 from bovw.classify.solvers import Machines, dual_path, primal_path
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, generator, keyword, learned
-from bovw.schema import Array, Jobs, Positive, Seed
 
 MAX_LINEAR_GRAM_ROWS = 8_000  # past this, a linear machine works on the vectors instead
 MAX_KERNEL_ROWS = 20_000
@@ -34,7 +35,7 @@ _AMPLE_CELLS = 1 << 23  # past this, passes over the vectors are dear, and fewer
 _FEW_ROWS = 1000
 _ROWS_A_COLUMN = 8  # with more, the vectors are far smaller than their Gram matrix
 
-Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
+type Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
 
 
 @estimator

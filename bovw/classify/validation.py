@@ -8,16 +8,16 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
-from bovw import parallel, resume
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._runtime import parallel, resume
+from bovw._runtime.resume import digest
 from bovw.classify.classifier import ImageClassifier, training_vectors
 from bovw.classify.compact import Vectors, has_features, some_rows
 from bovw.classify.scores import Scores
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.vectorizer import ImageVectorizer
-from bovw.errors import require
 from bovw.io.image_set import ImageSet
-from bovw.resume import digest
-from bovw.schema import Array
 
 _SHARED_FEATURE_BYTES = 1 << 30
 _BATCH_ROWS = 512

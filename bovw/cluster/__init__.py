@@ -1,5 +1,30 @@
-"""Clustering of any matrix. The public names are in ``__init__.pyi``, and load on first use."""
+"""Clustering of any matrix. Each name is imported on first use."""
 
-import lazy_loader
+lazy from bovw.cluster.agglomerative import AgglomerativeClustering
+lazy from bovw.cluster.codebook import Codebook
+lazy from bovw.cluster.dendrogram import Dendrogram
+lazy from bovw.cluster.distances import pairwise_distances
+lazy from bovw.cluster.hierarchical import HierarchicalKMeans
+lazy from bovw.cluster.kmeans import KMeans
+lazy from bovw.cluster.medoids import KMedoids
+lazy from bovw.cluster.minibatch import MiniBatchKMeans
+lazy from bovw.cluster.mixture import GaussianMixture
+lazy from bovw.cluster.scores import Scores, score_clusters
+lazy from bovw.cluster.selection import choose_n_clusters
+lazy from bovw.cluster.spectral import SpectralClustering
 
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+__all__ = [
+    "AgglomerativeClustering",
+    "Codebook",
+    "Dendrogram",
+    "GaussianMixture",
+    "HierarchicalKMeans",
+    "KMeans",
+    "KMedoids",
+    "MiniBatchKMeans",
+    "Scores",
+    "SpectralClustering",
+    "choose_n_clusters",
+    "pairwise_distances",
+    "score_clusters",
+]

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.jit import allocating_kernel, kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel, kernel
 
 _MANHATTAN, _CHEBYSHEV, _MINKOWSKI, _HAMMING, _GOWER = range(5)
 KINDS = {

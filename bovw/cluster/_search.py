@@ -15,19 +15,9 @@ from numba.core import cgutils, types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
-from bovw.cluster.panels import (
-    FAINTEST,
-    LARGEST,
-    ROUNDED_NORM,
-    TILE,
-    accumulate,
-    lowest_except,
-    score_tile,
-    slots_within,
-)
-from bovw.jit import helper, inlined, kernel
-from bovw.schema import Array
-from bovw.simd import (
+from bovw._core.schema import Array
+from bovw._native.jit import helper, inlined, kernel
+from bovw._native.simd import (
     AHEAD,
     F32,
     I16,
@@ -43,13 +33,23 @@ from bovw.simd import (
     store,
     unpack,
 )
+from bovw.cluster.panels import (
+    FAINTEST,
+    LARGEST,
+    ROUNDED_NORM,
+    TILE,
+    accumulate,
+    lowest_except,
+    score_tile,
+    slots_within,
+)
 
 STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 
 _ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
 
-Index = int | np.integer
+type Index = int | np.integer
 
 
 class Packed(NamedTuple):

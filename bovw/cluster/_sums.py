@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bovw.jit import allocating_kernel, inlined, ordered_helper, ordered_kernel
-from bovw.schema import Array
-from bovw.simd import AHEAD, prefetch
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel, inlined, ordered_helper, ordered_kernel
+from bovw._native.simd import AHEAD, prefetch
 
 
 @inlined

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.jit import allocating_kernel, inlined
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel, inlined
 
 
 @inlined

@@ -4,15 +4,16 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.cluster import hierarchy
 
-from bovw import progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, keyword, learned
+from bovw._core.schema import Array, Count, NonNegative
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
 from bovw.cluster.dendrogram import Dendrogram
 from bovw.cluster.distances import Ruler
-from bovw.errors import require
-from bovw.estimator import estimator, keyword, learned
-from bovw.schema import Array, Count, NonNegative
 
 
 @estimator
@@ -44,8 +45,6 @@ class AgglomerativeClustering(DistanceClusterer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Cluster the rows of ``X``."""
-        from scipy.cluster import hierarchy
-
         self.check_settings()
         ruler, rows = self._measured(self._table(X, reset=True))
         method = "centroid" if self.linkage == "mean" else self.linkage

@@ -8,11 +8,11 @@ from sklearn.base import ClusterMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.schema import Array, Count, Jobs
 from bovw.cluster.distances import Columns, Power, Ruler, as_table
 from bovw.cluster.points import Distance
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, keyword, learned
-from bovw.schema import Array, Count, Jobs
 
 MAX_PAIRED_ROWS = 20_000
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster import _search
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.groups import order_by_proximity
 from bovw.cluster.points import Points
 from bovw.cluster.tally import Tally
-from bovw.schema import Array
 
 _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28

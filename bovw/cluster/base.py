@@ -9,13 +9,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from bovw import parallel
+from bovw._core.errors import BovwError, BovwWarning, require
+from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.schema import Array, Count, Jobs, Seed
+from bovw._runtime import parallel
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.cluster.distances import Ruler
 from bovw.cluster.points import Points, checked_points
-from bovw.errors import BovwError, BovwWarning, require
-from bovw.estimator import Estimator, estimator, keyword, learned
-from bovw.schema import Array, Count, Jobs, Seed
 
 _TRANSFORMED_CELLS = 1 << 21
 

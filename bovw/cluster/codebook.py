@@ -4,13 +4,13 @@ from typing import Literal
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.errors import BovwError
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
+from bovw._runtime import parallel
 from bovw.cluster import _search, panels
-from bovw.errors import BovwError
-from bovw.jit import read_only
-from bovw.schema import Array
 
-Metric = Literal["euclidean", "hamming"]
+type Metric = Literal["euclidean", "hamming"]
 
 _SCORE_BYTES = 1 << 21  # the scores of one block stay in the cache
 _WORD_BYTES = 1 << 18  # and its rows in a nearer one
@@ -87,7 +87,7 @@ class Codebook:
         )
         return distances
 
-    def moved_to(self, centres: Array) -> "Codebook":
+    def moved_to(self, centres: Array) -> Codebook:
         """A codebook of other centres in the same layout."""
         moved = Codebook(centres, self.metric)
         moved.order, moved._origin = self.order, self._origin

@@ -3,9 +3,10 @@
 from typing import NamedTuple, Self
 
 import numpy as np
+lazy from scipy.cluster.hierarchy import fcluster
 
-from bovw.errors import require
-from bovw.schema import Array
+from bovw._core.errors import require
+from bovw._core.schema import Array
 
 
 class Dendrogram(NamedTuple):
@@ -36,8 +37,6 @@ class Dendrogram(NamedTuple):
 
     def cut(self, n_clusters: int | None = None, height: float | None = None) -> Array:
         """Each row's label among ``n_clusters`` clusters, or among those formed by ``height``."""
-        from scipy.cluster.hierarchy import fcluster
-
         require((n_clusters is None) != (height is None), "cut by either a count or a height")
         n_leaves = len(self.linkage) + 1
         is_possible = n_clusters is None or 1 <= n_clusters <= n_leaves

@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from scipy import sparse
 
-from bovw import parallel
+from bovw._core.errors import BovwError, require, suggest
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
+from bovw._runtime import parallel
 from bovw.cluster import _pairs
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Distance, check_finite, densified, unit
-from bovw.errors import BovwError, require, suggest
-from bovw.jit import read_only
-from bovw.schema import Array
 
-Power = Annotated[float, Field(ge=1)]
-Columns = tuple[Annotated[int, Field(ge=0)], ...] | None
+type Power = Annotated[float, Field(ge=1)]
+type Columns = tuple[Annotated[int, Field(ge=0)], ...] | None
 
 MAX_CELLS = 1 << 30  # of a matrix of distances
 
@@ -45,7 +45,7 @@ def pairwise_distances(
         p: The power of the ``minkowski`` distance.
         categorical: For ``gower``, the positions of columns whose numbers are only codes.
     """
-    known = get_args(Distance)
+    known = get_args(Distance.__value__)
     require(metric in known, f"there is no metric {metric!r}; {suggest(metric, known)}")
     require(p >= 1, f"p must be at least 1, not {p}")
     tables = [as_table(each) for each in ([X] if Y is None else [X, Y])]
@@ -104,7 +104,7 @@ class Ruler:
             return table
         if self.metric == "hamming" or self.ranges is not None:
             ranges = np.zeros(table.shape[1]) if self.ranges is None else self.ranges
-            return np.column_stack(list(map(_mixed_column, table.T, ranges)))
+            return np.column_stack(list(map(_mixed_column, table.T, ranges, strict=True)))
         if (rows := _as_numbers(table)) is None:
             raise BovwError(f"{self.metric} distance needs numbers; for text, use metric='gower'")
         check_finite(rows)

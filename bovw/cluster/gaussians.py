@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
+from bovw._core.errors import BovwError
+from bovw._core.schema import Array
+from bovw._native.jit import helper, inlined, kernel, read_only
 from bovw.cluster import panels
 from bovw.cluster.panels import (
     FAINTEST,
@@ -16,9 +19,6 @@ from bovw.cluster.panels import (
     score_panels,
     slots_within,
 )
-from bovw.errors import BovwError
-from bovw.jit import helper, inlined, kernel, read_only
-from bovw.schema import Array
 
 _PAIR_CELLS = 1 << 21  # of pairs of a row and a component, times their columns, held at a time
 _SAFE = 1e15  # a length whose square, times another, float32 holds

@@ -4,12 +4,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._native.jit import kernel
+from bovw._runtime import parallel
 from bovw.cluster import panels
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.panels import TILE, Tile, score_panels
-from bovw.jit import kernel
-from bovw.schema import Array
 
 GROUP_SIZE = 32  # a whole number of panels on every processor, so that all give one answer
 

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.progress import Advance
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster.base import set_count
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Points
 from bovw.cluster.tally import Tally
 from bovw.cluster.tree import Tree
-from bovw.errors import require
-from bovw.progress import Advance
-from bovw.schema import Array
 
 
 class Parts(NamedTuple):
@@ -101,7 +102,9 @@ class Growth:
         numbers = np.empty(len(order), np.int32)
         numbers[order] = np.arange(len(order))
 
-        families = list(map(slice, np.add(self._starts, 1), np.add(self._starts[1:], 1)))
+        families = list(
+            map(slice, np.add(self._starts, 1), np.add(self._starts[1:], 1), strict=False)
+        )
         top = replace(points, rows=centres[families[0]], weights=self._masses[families[0]])
         root = _at_means(top, np.zeros(len(top), np.int32))
         centres[0], errors[0] = root.centres[0], root.errors[0] + errors[families[0]].sum()

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from bovw._core.progress import Advance
+from bovw._core.schema import Array
+from bovw._native.jit import kernel
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points
 from bovw.cluster.tally import Tally
 from bovw.cluster.trimming import farthest
-from bovw.jit import kernel
-from bovw.progress import Advance
-from bovw.schema import Array
 
 _CANDIDATES = 4  # the nearest centres, as a sweep starts, that a row may be moved among
 

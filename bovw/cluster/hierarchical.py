@@ -9,7 +9,11 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from bovw import progress, remote
+from bovw._core import progress
+from bovw._core.errors import BovwWarning, require
+from bovw._core.estimator import estimator, generator, learned
+from bovw._core.schema import Array
+from bovw._runtime import remote
 from bovw.cluster.base import CentreClusterer, check_count
 from bovw.cluster.codebook import Metric
 from bovw.cluster.dendrogram import Dendrogram
@@ -17,9 +21,6 @@ from bovw.cluster.growth import Growth
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.tree import Tree
-from bovw.errors import BovwWarning, require
-from bovw.estimator import estimator, generator, learned
-from bovw.schema import Array
 
 _MOST_BISECTED = 64
 _WIDEST = 256

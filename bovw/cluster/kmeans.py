@@ -9,7 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
-from bovw import mapped, progress, remote
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, generator, keyword, learned
+from bovw._core.schema import Array, Count, NonNegative
+from bovw._runtime import mapped, remote
 from bovw.cluster import hartigan, reduction, trimming
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer, check_count
@@ -18,9 +22,6 @@ from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.cluster.seeding import Start, start
 from bovw.cluster.shards import ShardedAssignment
-from bovw.errors import require
-from bovw.estimator import estimator, generator, keyword, learned
-from bovw.schema import Array, Count, NonNegative
 
 
 class Solution(NamedTuple):

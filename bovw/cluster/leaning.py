@@ -4,11 +4,14 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy import special, stats
+lazy from sklearn.exceptions import ConvergenceWarning
+lazy from sklearn.mixture import GaussianMixture
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster.points import Points
-from bovw.errors import require
-from bovw.schema import Array
 
 _BLOCK_CELLS = 1 << 22
 _MAX_CELLS = 1 << 27  # of rows × components, or of all the covariances
@@ -18,9 +21,6 @@ def fit(
     points: Points, start: tuple[Array, Array, Array], floor: Array, max_iter: int, tol: float
 ) -> tuple[Array, Array, Array, Array, bool]:
     """From diagonal Gaussians to weights, means, covariances, likelihoods, and whether it ended."""
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.mixture import GaussianMixture
-
     weights, means, variances = start
     require(
         not np.ptp(points.weights), "full covariances take no weights; use covariance_type=diag"
@@ -50,10 +50,8 @@ def shares(
     rows: Array, weights: Array, means: Array, covariances: Array
 ) -> Iterator[tuple[Array, Array]]:
     """For each block of rows, each component's share of each, and their log-densities."""
-    from scipy import special, stats
-
     shapes = map(stats.Covariance.from_cholesky, np.linalg.cholesky(covariances))
-    gaussians = list(map(stats.multivariate_normal, means, shapes))
+    gaussians = list(map(stats.multivariate_normal, means, shapes, strict=True))
     for part in parallel.spans(len(rows), max(1, _BLOCK_CELLS // max(means.shape))):
         heights = np.column_stack([each.logpdf(rows[part]) for each in gaussians]) + np.log(weights)
         yield special.softmax(heights, axis=1), special.logsumexp(heights, axis=1)

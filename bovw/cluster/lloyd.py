@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from bovw._core.progress import Advance
 from bovw.cluster.assignment import Assignment
-from bovw.progress import Advance
 
 
 def converge(assignment: Assignment, max_iter: int, tol: float, advance: Advance) -> list[float]:

@@ -8,15 +8,16 @@ from pydantic import Field
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, generator, keyword, learned
+from bovw._core.schema import Array, Count, Seed
+from bovw._runtime import parallel
 from bovw.cluster import _swaps
 from bovw.cluster.any_distance import MAX_PAIRED_ROWS, DistanceClusterer
 from bovw.cluster.base import check_count, warn_if_fewer
 from bovw.cluster.distances import Ruler, plain_cells
 from bovw.cluster.points import checked_weights
-from bovw.errors import require
-from bovw.estimator import estimator, generator, keyword, learned
-from bovw.schema import Array, Count, Seed
 
 _BLOCK_CELLS = 1 << 22
 

@@ -5,7 +5,11 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, generator, learned
+from bovw._core.schema import Array, Count, NonNegative
+from bovw._runtime import parallel
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer
 from bovw.cluster.lloyd import converge, fill_empty_clusters
@@ -13,9 +17,6 @@ from bovw.cluster.points import MeanMetric, Points, checked_points
 from bovw.cluster.refine import refine
 from bovw.cluster.seeding import Start, start
 from bovw.cluster.tally import Tally
-from bovw.errors import require
-from bovw.estimator import estimator, generator, learned
-from bovw.schema import Array, Count, NonNegative
 
 _START_ROWS_PER_CLUSTER = 16
 _START_ITERATIONS = 5

@@ -8,14 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.schema import Array, Count, Jobs, NonNegative, Positive, Seed
+from bovw._runtime import parallel
 from bovw.cluster import leaning
 from bovw.cluster.gaussians import Gaussians
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import Points, checked_points, group_sums
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, keyword, learned
-from bovw.schema import Array, Count, Jobs, NonNegative, Positive, Seed
 
 _TASK_ROWS = 1 << 13  # few enough for sums in float32
 _SHARE_CELLS = 1 << 18  # of rows × components, held at a time

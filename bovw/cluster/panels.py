@@ -18,9 +18,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from bovw.jit import cpu_has, inlined
-from bovw.schema import Array
-from bovw.simd import (
+from bovw._core.schema import Array
+from bovw._native.jit import cpu_has, inlined
+from bovw._native.simd import (
     F32,
     I8,
     I16,

@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
-from bovw import mapped, parallel
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
+from bovw._runtime import mapped, parallel
 from bovw.cluster.codebook import Codebook, Metric
-from bovw.errors import BovwError, require
-from bovw.jit import read_only
-from bovw.schema import Array
 
 MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
 MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
@@ -31,10 +31,10 @@ def _has_a_mean(metric: str) -> str:
     return metric
 
 
-Distance = Literal[
+type Distance = Literal[
     "euclidean", "manhattan", "chebyshev", "minkowski", "hamming", "cosine", "gower", "precomputed"
 ]
-MeanMetric = Annotated[Distance, AfterValidator(_has_a_mean)]
+type MeanMetric = Annotated[Distance, AfterValidator(_has_a_mean)]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Points:
     def n_coordinates(self) -> int:
         return self.rows.shape[1] * (8 if self.is_bits else 1)
 
-    def take(self, indices: Array | slice) -> "Points":
+    def take(self, indices: Array | slice) -> Points:
         rows = self.rows[indices] if isinstance(indices, slice) else self.rows.take(indices, axis=0)
         return replace(self, rows=rows, weights=self.weights[indices])
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bovw import parallel
+from bovw._runtime import parallel
 from bovw.cluster.points import Points
 from bovw.cluster.seeding import kmeans_plus_plus
 from bovw.cluster.tally import Tally

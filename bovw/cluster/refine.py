@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw._core.progress import Advance
+from bovw._core.schema import Array
 from bovw.cluster import _sums
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.lloyd import converge
-from bovw.progress import Advance
-from bovw.schema import Array
 
 _SPLIT_PASSES = 3
 _MERGE_PARTNERS = 3

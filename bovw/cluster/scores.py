@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.distances import Ruler, as_table
 from bovw.cluster.points import Distance, group_sums
-from bovw.errors import require
-from bovw.schema import Array
 
 SAMPLED_ROWS = 4000
 

@@ -5,13 +5,13 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import check_array
 
+from bovw._core.errors import require
+from bovw._core.schema import Array
 from bovw.cluster.base import check_count
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points, as_packed_bits
-from bovw.errors import require
-from bovw.schema import Array
 
-Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
+type Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
 
 _FEWEST_PROPOSALS, _MOST_PROPOSALS = 32, 512
 

@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from bovw import parallel, progress, remote
+from bovw._core import progress
+from bovw._core.errors import BovwWarning, require
+from bovw._core.schema import Array
+from bovw._runtime import parallel, remote
 from bovw.cluster.agglomerative import AgglomerativeClustering
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import metric_of, set_count
@@ -17,15 +20,13 @@ from bovw.cluster.kmeans import KMeans
 from bovw.cluster.mixture import GaussianMixture
 from bovw.cluster.scores import Judge
 from bovw.cluster.spectral import SpectralClustering
-from bovw.errors import BovwWarning, require
-from bovw.schema import Array
 
 _MOST_CLUSTERS, _EVERY_COUNT, _STEP = 256, 20, 1.1
 _SAMPLED_ROWS, _SAMPLED_CELLS, _PAIRED_ROWS = 20_000, 1 << 22, 2000
 _PERFECT = 1e300
 _EIGENVALUES, _NEGLIGIBLE_EIGENVALUE = 32, 1e-4
 
-Evidence = dict[str, float]  # the first entry decides, and higher is better
+type Evidence = dict[str, float]  # the first entry decides, and higher is better
 
 
 class Choice(NamedTuple):

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from bovw import mapped, remote
+from bovw._core.errors import BovwError
+from bovw._core.schema import Array
+from bovw._runtime import mapped, remote
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points
 from bovw.cluster.tally import Tally
-from bovw.errors import BovwError
-from bovw.schema import Array
 
 _MOST_SHARD_BYTES = 1 << 28
 

@@ -7,15 +7,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
+lazy from sklearn.manifold import spectral_embedding
+lazy from sklearn.neighbors import kneighbors_graph
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, generator, keyword
+from bovw._core.schema import Array, Count, Seed
+from bovw._runtime import parallel
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import unit
-from bovw.errors import require
-from bovw.estimator import estimator, generator, keyword
-from bovw.schema import Array, Count, Seed
 
 MAX_ROWS = 200_000
 
@@ -47,8 +50,6 @@ class SpectralClustering(DistanceClusterer):
 
     def graph(self, X: ArrayLike) -> sparse.csr_array:
         """1 between rows that are each other's neighbours, and a half where only one is."""
-        from sklearn.neighbors import kneighbors_graph
-
         self.check_settings()
         ruler, rows = self._measured(self._table(X, reset=True))
         require(len(rows) > 1, "n_samples=1 row has no neighbours; give two or more")
@@ -65,8 +66,6 @@ class SpectralClustering(DistanceClusterer):
 
     def embed(self, graph: sparse.csr_array, count: int) -> Array:
         """The first ``count`` eigenvectors, a column each."""
-        from sklearn.manifold import spectral_embedding
-
         n_rows, (n_pieces, pieces) = graph.shape[0], connected_components(graph)
         if n_pieces >= count:  # the eigenvectors are then the pieces; take the largest first
             largest = np.argsort(-np.bincount(pieces), kind="stable")[:count]

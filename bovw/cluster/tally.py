@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster import _sums
 from bovw.cluster.points import Points
-from bovw.schema import Array
 
 _PART_CELLS, _PART_ROWS = 1 << 20, 32  # a thread's share of a sum: at least, and for each cluster
 _ROW_CELLS = 16  # what a row costs besides its columns
@@ -82,7 +82,7 @@ class Tally:
                 self._absorb(tally)
         return n_changed
 
-    def _absorb(self, other: "Tally") -> None:
+    def _absorb(self, other: Tally) -> None:
         _sums.absorb(self._sums, other._sums)
         self.members += other.members
 

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
+from bovw._runtime import parallel
 from bovw.cluster import _search
 from bovw.cluster.codebook import Metric, conformed
-from bovw.errors import require
-from bovw.jit import read_only
-from bovw.schema import Array
 
 _TASK_ROWS = 192
 _MAX_BYTE_COLUMNS = 2**31 // 255**2  # past this, a sum of squares could overflow

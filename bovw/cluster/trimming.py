@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Points
 from bovw.cluster.seeding import random_rows
-from bovw.schema import Array
 
 _WITNESSES_PER_CLUSTER, _FEWEST_WITNESSES = 32, 512
 _NEIGHBOURS = 4

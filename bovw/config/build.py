@@ -4,17 +4,15 @@ import dataclasses
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, TypeVar, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 from bovw import catalog
+from bovw._core.errors import BovwError, require, suggest
+from bovw._core.schema import complaint, interpreted, settings_of
 from bovw.config.settings import COMMAND_LINE, Setting, Settings, from_preset, plain, simplified
-from bovw.errors import BovwError, require, suggest
-from bovw.schema import complaint, interpreted, settings_of
-
-Built = TypeVar("Built")
 
 
-def build(owner: type[Built], settings: Settings) -> Built:
+def build[Built](owner: type[Built], settings: Settings) -> Built:
     """Check every setting against the constructor of ``owner``, and call it."""
     annotations, arguments = settings_of(owner), {}
     for key, setting in settings.items():
@@ -77,6 +75,7 @@ def as_path(setting: Setting) -> Path | None:
 
 
 def _mentions(annotation: Any, kind: type) -> bool:
+    annotation = getattr(annotation, "__value__", annotation)
     if kind in (annotation, get_origin(annotation)):
         return True
     return any(_mentions(argument, kind) for argument in get_args(annotation))

@@ -11,7 +11,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.scalarbool import ScalarBoolean
 
-from bovw.errors import BovwError, require, suggest
+from bovw._core.errors import BovwError, require, suggest
 from bovw.io.text import read_text
 
 MAX_BYTES = 1 << 20
@@ -31,7 +31,7 @@ class Setting:
     folder: Path = Path()
 
 
-Settings = dict[str, Setting]
+type Settings = dict[str, Setting]
 
 
 def simplified(name: object) -> str:

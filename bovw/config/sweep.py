@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from bovw._core.errors import require
 from bovw.config.build import spelled
 from bovw.config.settings import Setting, Settings, merge, plain
-from bovw.errors import require
 
 MAX_COMBINATIONS = 256
 

@@ -9,18 +9,19 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clon
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import progress, resume
+from bovw._core import progress
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
+from bovw._runtime import resume
 from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
 from bovw.encode.projection import Projector, fit_projection
 from bovw.encode.stream import stack_vectors
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, generator, keyword, learned
 from bovw.features.base import Features
-from bovw.schema import Array, Count, Jobs, NonNegative, Seed
 
-WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
+type WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
 
 _SAMPLE_PER_WORD = 100
 _SAMPLE_RANGE = 100_000, 2_000_000
@@ -184,7 +185,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
         return self.points(sample)
 
-    def _adopt(self, other: "Encoder") -> None:
+    def _adopt(self, other: Encoder) -> None:
         """Take over another encoder's words, and all that they rest on."""
         is_alike = type(other) is type(self) and hasattr(other, "words_")
         require(is_alike, f"vocabulary must be a fitted {type(self).__name__}")

@@ -3,19 +3,17 @@
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
 from bovw.cluster.codebook import Metric
-from bovw.errors import BovwError, require
 from bovw.features.base import BuiltInExtractor, Features
 from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
 from bovw.io.images import load_picture
-from bovw.schema import Array
-
-Result = TypeVar("Result")
 
 REMEMBERED_BYTES = 1 << 28
 
@@ -30,7 +28,7 @@ class Kind(NamedTuple):
     source: str | None
 
     @classmethod
-    def of(cls, features: Features) -> "Kind":
+    def of(cls, features: Features) -> Kind:
         return cls(features.descriptors.shape[1], features.metric, features.source)
 
     def check(self, features: Features) -> None:
@@ -89,13 +87,13 @@ class Corpus:
         """Keep the features of some images, by position, whatever room they take."""
         self._remembered.update(features)
 
-    def only(self, positions: Iterable[int]) -> "Corpus":
+    def only(self, positions: Iterable[int]) -> Corpus:
         """A view of some of the images."""
         view = object.__new__(Corpus)
         vars(view).update(vars(self), images=self.images.only(positions))
         return view
 
-    def map(
+    def map[Result](
         self, function: Callable[[Features], Result], description: str, recipe: object = ()
     ) -> Iterator[tuple[int, Result]]:
         """Yield each readable image's position, with ``function`` of its features.

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.io.image_set import ImageSet
 from bovw.io.images import Picture, load_picture
-from bovw.schema import Array
 
 
 class Examples(NamedTuple):
@@ -21,14 +21,14 @@ class Examples(NamedTuple):
     positions: Array  # of their images
 
     @classmethod
-    def joined(cls, parts: Iterable["Examples"]) -> "Examples":
+    def joined(cls, parts: Iterable[Examples]) -> Examples:
         nothing = cls(np.empty(0, int), np.empty(0), np.empty((0, 4)), np.empty(0, int))
         return cls(*map(np.concatenate, zip(nothing, *parts, strict=True)))
 
-    def take(self, rows: Array) -> "Examples":
+    def take(self, rows: Array) -> Examples:
         return Examples(*(column[rows] for column in self))
 
-    def best(self, count: int) -> "Examples":
+    def best(self, count: int) -> Examples:
         """The ``count`` best of each group, by group and then by cost."""
         order = np.lexsort((self.costs, self.groups))
         ranks = np.arange(len(order)) - np.searchsorted(self.groups[order], self.groups[order])

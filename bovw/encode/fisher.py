@@ -5,12 +5,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, keyword, learned
+from bovw._core.schema import Array, Positive
 from bovw.cluster import GaussianMixture
 from bovw.cluster.gaussians import Gaussians
 from bovw.encode.base import Encoder, WordCount, powered_units
-from bovw.errors import require
-from bovw.estimator import estimator, keyword, learned
-from bovw.schema import Array, Positive
 
 # A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
 _MIXTURE: dict[str, Any] = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}

@@ -5,13 +5,13 @@ from typing import Annotated, ClassVar, Literal
 import numpy as np
 from pydantic import Field
 
+from bovw._core.errors import require
+from bovw._core.estimator import estimator, learned
+from bovw._core.schema import Array, Positive
+from bovw._native.jit import kernel, read_only
 from bovw.encode.corpus import Corpus
 from bovw.encode.vocabulary import WordEncoder
-from bovw.errors import require
-from bovw.estimator import estimator, learned
 from bovw.features.base import Features
-from bovw.jit import kernel, read_only
-from bovw.schema import Array, Positive
 
 _UNWEIGHTED = np.empty(0)
 

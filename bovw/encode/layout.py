@@ -7,13 +7,13 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from bovw.estimator import as_tuple
+from bovw._core.estimator import as_tuple
+from bovw._core.schema import Array
 from bovw.features.base import Features
-from bovw.schema import Array
 
-Side = Annotated[int, Field(ge=1, le=32)]
+type Side = Annotated[int, Field(ge=1, le=32)]
 # A level is the side of a square grid, or its rows and columns.
-Pyramid = Annotated[tuple[Side | tuple[Side, Side], ...], Field(min_length=1, max_length=8)]
+type Pyramid = Annotated[tuple[Side | tuple[Side, Side], ...], Field(min_length=1, max_length=8)]
 
 
 def grids(pyramid: Pyramid) -> list[tuple[int, int]]:

@@ -1,13 +1,14 @@
 """The affine map from a descriptor, and where it lies, to the point that an encoder works on."""
 
 import numpy as np
+lazy from sklearn.decomposition import PCA
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._native.jit import inlined, kernel, read_only
+from bovw._runtime import parallel
 from bovw.cluster import panels
 from bovw.cluster.panels import TILE, Tile, score_panels
-from bovw.errors import require
-from bovw.jit import inlined, kernel, read_only
-from bovw.schema import Array
 
 _FITTED_ROWS = 50_000
 _BYTE_SIGMAS = 3.5  # how much of the widest component a byte spans, either side of the mean
@@ -20,8 +21,6 @@ def fit_projection(descriptors: Array, n_components: int | None, position: float
     The result is scaled to fit bytes. ``position`` weighs the image's width against the spread
     of the descriptors; at 0, x and y are left out.
     """
-    from sklearn.decomposition import PCA
-
     rows = descriptors[:: -(-len(descriptors) // _FITTED_ROWS)].astype(np.float64)
     length = rows.shape[1]
     axes = np.eye(length)

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
+from bovw._core.errors import BovwWarning
+from bovw._core.schema import Array
 from bovw.encode.corpus import Corpus
-from bovw.errors import BovwWarning
 from bovw.features.base import Features
-from bovw.schema import Array
 
 
 class _Encodes(Protocol):

@@ -11,20 +11,20 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, as_tuple, estimator, learned
+from bovw._core.schema import Array, Jobs, Seed
 from bovw.encode.base import Encoder
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features, describe_image
 from bovw.encode.histogram import Histogram
 from bovw.encode.stream import stack_vectors, stream_vectors
-from bovw.errors import require
-from bovw.estimator import Estimator, as_tuple, estimator, learned
 from bovw.features.base import Extractor, Features
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array, Jobs, Seed
 
-MaxSide = Annotated[int, Field(ge=16)] | None
-Extractors = Extractor | Annotated[tuple[Extractor, ...], Field(min_length=1)]
-Encoders = Encoder | Annotated[tuple[Encoder, ...], Field(min_length=1)]
+type MaxSide = Annotated[int, Field(ge=16)] | None
+type Extractors = Extractor | Annotated[tuple[Extractor, ...], Field(min_length=1)]
+type Encoders = Encoder | Annotated[tuple[Encoder, ...], Field(min_length=1)]
 
 
 @estimator

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from bovw._core.estimator import estimator
+from bovw._core.schema import Array, Positive
 from bovw.cluster.points import group_sums
 from bovw.encode.base import WordCount, powered_units
 from bovw.encode.vocabulary import WordEncoder
-from bovw.estimator import estimator
-from bovw.schema import Array, Positive
 
 
 @estimator

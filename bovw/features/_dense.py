@@ -12,9 +12,9 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from bovw.jit import allocating_kernel, helper
-from bovw.schema import Array
-from bovw.simd import (
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel, helper
+from bovw._native.simd import (
     F32,
     I32,
     I64,

@@ -6,10 +6,10 @@ from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw.errors import BovwError, require
-from bovw.estimator import Estimator
+from bovw._core.errors import BovwError, require
+from bovw._core.estimator import Estimator
+from bovw._core.schema import Array
 from bovw.io.images import ImageLike, load_picture
-from bovw.schema import Array
 
 _LARGEST_VALUE = 1e15  # squares stay inside float32
 

@@ -5,10 +5,10 @@ from typing import ClassVar
 import cv2
 import numpy as np
 
-from bovw.estimator import estimator
+from bovw._core.estimator import estimator
+from bovw._core.schema import Array
 from bovw.features.color_spaces import to_space
 from bovw.features.grid import Axis, GridExtractor
-from bovw.schema import Array
 
 # From Lab to bytes. Chroma is small in most photos, so its square root is taken.
 _LIGHTNESS_GAIN, _CHROMA_GAIN, _SPREAD_GAIN = 1.5, 13.0, 20.0

@@ -5,10 +5,10 @@ from typing import Literal
 import cv2
 import numpy as np
 
-from bovw.jit import helper, kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import helper, kernel
 
-ColorSpace = Literal["lab", "rgb", "hsv"]
+type ColorSpace = Literal["lab", "rgb", "hsv"]
 
 _f32 = np.float32
 _STEPS = 4096

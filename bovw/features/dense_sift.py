@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bovw.estimator import estimator
+from bovw._core.estimator import estimator
+from bovw._core.schema import Array, NonNegative
 from bovw.features import _dense
 from bovw.features.grid import Axis, GridExtractor
-from bovw.schema import Array, NonNegative
 
 # Lowe's Gaussian window, of half the descriptor's width, taken as constant within each bin.
 _BIN_WEIGHTS = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from bovw.estimator import estimator, keyword
+from bovw._core.estimator import estimator, keyword
+from bovw._core.schema import Array, Count
 from bovw.features.base import BuiltInExtractor, Features
-from bovw.schema import Array, Count
 
 
 class Axis(NamedTuple):

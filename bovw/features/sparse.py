@@ -9,11 +9,11 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bovw.estimator import estimator
+from bovw._core.estimator import estimator
+from bovw._core.schema import Array, NonNegative
 from bovw.features.base import BuiltInExtractor, Features
-from bovw.schema import Array, NonNegative
 
-FeatureCount = Annotated[int, Field(ge=1, le=1_000_000)]
+type FeatureCount = Annotated[int, Field(ge=1, le=1_000_000)]
 
 _SMALLEST_SIDE = 12  # nothing fits in less, and ORB raises on a side of one pixel
 _SIFT_PATCH_PER_SIZE = 6  # OpenCV's size is 2 sigma; a descriptor spans 4 bins of 3 sigma

@@ -9,10 +9,12 @@ from typing import BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+lazy import imagecodecs
+lazy import tifffile
 
-from bovw.errors import BovwError, require
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
 from bovw.io.depth import opacity_to_bytes, to_bytes
-from bovw.schema import Array
 
 MAX_PIXELS = 300_000_000
 
@@ -107,8 +109,6 @@ def _with_pillow(
         return opened, None, opened.size
     image: Image.Image = opened
     if opened.format == "PNG" and head[_PNG_DEPTH_OFFSET] == 16:  # Pillow keeps the top 8 bits
-        import imagecodecs
-
         file.seek(0)
         image = from_pixels(imagecodecs.png_decode(file.read()))
         image.info["icc_profile"] = opened.info.get("icc_profile")
@@ -117,8 +117,6 @@ def _with_pillow(
 
 def _deep_tiff(file: BinaryIO) -> tuple[Image.Image, int | None] | None:
     """The picture and orientation of a TIFF of more than 8 bits, which Pillow would clip."""
-    import tifffile
-
     with tifffile.TiffFile(file) as tiff:
         page = tiff.pages.first
         if np.max(page.bitspersample) <= 8:
@@ -176,7 +174,7 @@ def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | N
         output_mode = "RGB" if mode == "CMYK" else mode
         srgb, shareable = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
         return ImageCms.buildTransform(source, srgb, mode, output_mode, flags=shareable)
-    except (OSError, ImageCms.PyCMSError):
+    except OSError, ImageCms.PyCMSError:
         return None
 
 

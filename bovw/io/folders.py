@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from bovw.errors import BovwError
+from bovw._core.errors import BovwError
 from bovw.io.images import PathLike
 
 IMAGE_SUFFIXES = frozenset(

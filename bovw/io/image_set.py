@@ -4,18 +4,17 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
 
-from bovw import parallel, progress, remote, resume
-from bovw.errors import BovwError, UnreadableImageError, require
+from bovw._core import progress
+from bovw._core.errors import BovwError, UnreadableImageError, require
+from bovw._core.schema import Array
+from bovw._runtime import parallel, remote, resume
 from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
-from bovw.schema import Array
-
-Result = TypeVar("Result")
 
 
 class ImageSet:
@@ -46,10 +45,10 @@ class ImageSet:
         self._stamps: list[int] = []
 
     @classmethod
-    def of(cls, images: Any, may_be_empty: bool = False) -> "ImageSet":
+    def of(cls, images: Any, may_be_empty: bool = False) -> ImageSet:
         return images if isinstance(images, cls) else cls(images, None, may_be_empty)
 
-    def of_items(self, items: list[Any], may_be_empty: bool = False) -> "ImageSet":
+    def of_items(self, items: list[Any], may_be_empty: bool = False) -> ImageSet:
         """Other images, which are treated as these are."""
         return ImageSet(items, self._on_unreadable, may_be_empty)
 
@@ -61,13 +60,13 @@ class ImageSet:
         """The positions of the images not found unreadable so far."""
         return [position for position in self.positions if position not in self._skipped]
 
-    def only(self, positions: Iterable[int]) -> "ImageSet":
+    def only(self, positions: Iterable[int]) -> ImageSet:
         """A view that works on some of the images, which keep their positions."""
         view = object.__new__(ImageSet)
         vars(view).update(vars(self), positions=sorted(set(positions)))
         return view
 
-    def unsaved(self) -> "ImageSet":
+    def unsaved(self) -> ImageSet:
         """A view whose results are not saved for a rerun."""
         view = self.only(self.positions)
         view._is_saved = False
@@ -89,7 +88,7 @@ class ImageSet:
         item = self.items[position]
         return os.fspath(item) if is_path(item) else f"image {position}"
 
-    def map(
+    def map[Result](
         self,
         function: Callable[[int], Result],
         description: str,
@@ -161,7 +160,7 @@ class ImageSet:
         attempt: Callable[[int], Any],
         positions: list[int],
         holds: Callable[[Any], bool] | None,
-    ) -> Generator[Any, None, None]:
+    ) -> Generator[Any]:
         def on_worker(position: int) -> Any:
             with _libraries_held_to_one_thread():
                 return _size(self.items[position]), attempt(position)

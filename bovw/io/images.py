@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from bovw.errors import UnreadableImageError, require
+from bovw._core.errors import UnreadableImageError, require
+from bovw._core.schema import Array
 from bovw.io.decode import decode, from_pixels, reduce, with_plain_mode
 from bovw.io.identity import is_path
-from bovw.schema import Array
 
-PathLike = str | os.PathLike[str]
-ImageLike = PathLike | Array | Image.Image
+type PathLike = str | os.PathLike[str]
+type ImageLike = PathLike | Array | Image.Image
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from bovw.errors import BovwError, BovwWarning, require
+from bovw._core.errors import BovwError, BovwWarning, require
 from bovw.io.folders import IMAGE_SUFFIXES, list_images
 from bovw.io.images import PathLike
 from bovw.io.tables import Row, read_table

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 
-from bovw.errors import require
+from bovw._core.errors import require
 from bovw.io.folders import list_images
 from bovw.io.pictures import PICTURE_FILE
 from bovw.io.sorted_folders import listed_in

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from bovw.errors import ResourceError, require
+from bovw._core.errors import ResourceError, require
 
 _HEAD_BYTES = 4096
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from bovw.errors import BovwError, ResourceError
+from bovw._core.errors import BovwError, ResourceError
 from bovw.io.identity import fingerprint
 from bovw.io.output import FileKind, replacing
 

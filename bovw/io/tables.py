@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from bovw.errors import BovwError
+from bovw._core.errors import BovwError
 from bovw.io.output import FileKind, replacing
 from bovw.io.text import read_text
 
@@ -33,7 +33,7 @@ class Row(NamedTuple):
     def cell(self, column: int) -> str:
         return self.cells[column].strip() if column < len(self.cells) else ""
 
-    def is_apart_from(self, above: "Row") -> bool:
+    def is_apart_from(self, above: Row) -> bool:
         return self.line > above.line + 1
 
 

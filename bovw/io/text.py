@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-import charset_normalizer
+lazy import chardet
 
-from bovw.errors import BovwError, require
+from bovw._core.errors import BovwError, require
 
 # Left to choose among all encodings, detection misreads short files as exotic ones.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -18,6 +18,6 @@ def read_text(path: Path, max_bytes: int) -> str:
     except OSError as error:
         raise BovwError(f"cannot read {path}: {error.strerror}") from error
     require(len(content) <= max_bytes, f"{path} is over the limit of {max_bytes >> 20} MB")
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    require(match is not None, f"{path} is not text; save it as UTF-8")
-    return str(match)
+    encoding = chardet.detect(content, include_encodings=_ENCODINGS)["encoding"]
+    require(encoding, f"{path} is not text; save it as UTF-8")
+    return content.decode(str(encoding))

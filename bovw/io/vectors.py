@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from bovw.errors import BovwError, require
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
 from bovw.io.output import FileKind, replacing
 from bovw.io.tables import write_rows
-from bovw.schema import Array
 
 MAX_ARCHIVE_BYTES = 1 << 33  # unpacked; a .npy file is mapped, and has no limit
 

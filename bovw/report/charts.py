@@ -4,18 +4,20 @@ import colorsys
 import io
 import warnings
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from sklearn import metrics
+lazy from matplotlib import colors
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.ticker import MaxNLocator
+lazy from scipy.cluster import hierarchy
 
+from bovw._core.schema import Array
 from bovw.cluster.dendrogram import Dendrogram
 from bovw.report.page import embedded
-from bovw.schema import Array
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _BLUE = "#0b62c4"
 _DISTINCT = (
@@ -73,8 +75,6 @@ def sweep(name: str, values: Sequence[str], lines: dict[str, list[tuple[float, f
 
 def cluster_color(label: int) -> str:
     """Ten distinct colours, then as many hues as it takes; grey for an outlier."""
-    from matplotlib import colors
-
     if label < len(_DISTINCT):
         return _DISTINCT[label] if label >= 0 else "#b8bec4"
     return colors.to_hex(colorsys.hsv_to_rgb(label * 0.618 % 1, 0.7, 0.65 + label % 3 * 0.12))
@@ -100,8 +100,6 @@ def scatter(points: Array, names: Sequence[str], labels: Array) -> str:
 
 def dendrogram(tree: Dendrogram, labels: Array) -> str:
     """The last merges. A branch that lies within one cluster has that cluster's colour."""
-    from scipy.cluster import hierarchy
-
     n_leaves = len(tree.linkage) + 1
     owners = np.empty(2 * n_leaves - 1, int)
     sizes = np.bincount(tree.leaves, None, 2 * n_leaves - 1)
@@ -127,8 +125,6 @@ def dendrogram(tree: Dendrogram, labels: Array) -> str:
 
 
 def evidence(scores: dict[int, dict[str, float]], chosen: int) -> str:
-    from matplotlib.ticker import MaxNLocator
-
     first = None
     for place, name in enumerate(scores[chosen], 1):
         layout = len(scores[chosen]), 1, place
@@ -149,11 +145,9 @@ def evidence(scores: dict[int, dict[str, float]], chosen: int) -> str:
 def _axes(
     size: tuple[float, float] = (4.4, 4),
     layout: tuple[int, int, int] = (1, 1, 1),
-    beside: "Axes | None" = None,
+    beside: Axes | None = None,
     **properties: Any,
-) -> "Axes":
-    from matplotlib.figure import Figure
-
+) -> Axes:
     figure = beside.figure if beside else Figure(size, 150, layout="constrained")
     axes = figure.add_subplot(*layout, **properties)
     axes.spines[["top", "right"]].set_visible(False)
@@ -166,7 +160,7 @@ def _literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def _drawn(axes: "Axes") -> str:
+def _drawn(axes: Axes) -> str:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # such as a missing glyph
         axes.figure.canvas.print_figure(buffer, format="png")

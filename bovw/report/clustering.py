@@ -3,12 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+lazy from sklearn.decomposition import PCA
 
+from bovw._core.schema import Array
 from bovw.cluster.base import metric_of
 from bovw.cluster.selection import ruler_of
 from bovw.report import charts
 from bovw.report.page import write_page
-from bovw.schema import Array
 from bovw.table.clustering import Clustering
 
 _POINTS_SHOWN, _CELLS_SHOWN, _TRAITS_SHOWN, _CLUSTERS_SHOWN = 10_000, 1 << 23, 16, 200
@@ -43,8 +44,6 @@ def write_clustering_report(path: Path, name: str, found: Clustering, notes: lis
 
 def _plane(found: Clustering, shown: Array) -> tuple[Array, list[str]]:
     """Two coordinates for some rows, and their names: the table's own, or principal components."""
-    from sklearn.decomposition import PCA
-
     dataset, rows, method = found.dataset, found.matrix.rows, found.method
     names = [column.name for column in dataset.used]
     if len(names) <= 2 and not any(column.categories for column in dataset.used):

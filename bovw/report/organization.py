@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from bovw import parallel, progress
+from bovw._core import progress
+from bovw._runtime import parallel
 from bovw.report.page import embedded, thumbnail, write_page
 from bovw.search.organization import Organization
 

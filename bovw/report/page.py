@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+lazy import jinja2
 
-from bovw.errors import UnreadableImageError
+from bovw._core.errors import UnreadableImageError
+from bovw._core.schema import Array
 from bovw.io.images import Picture, load_picture
 from bovw.io.output import FileKind, replacing
-from bovw.schema import Array
 
 MAX_PHOTOS_SHOWN = 200
 REPORT_FILE = FileKind("report", rb'<!DOCTYPE html>.*<meta name="generator" content="bovw">')
@@ -21,8 +22,6 @@ REPORT_FILE = FileKind("report", rb'<!DOCTYPE html>.*<meta name="generator" cont
 
 def write_page(path: Path, template: str, **context: Any) -> None:
     """Fill a template. Whatever it is given is escaped, so a name stays text."""
-    import jinja2
-
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("bovw.report"),
         autoescape=True,

@@ -6,11 +6,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.classify.classifier import ImageClassifier
 from bovw.io.image_set import ImageSet
 from bovw.io.images import read_image
 from bovw.report.page import MAX_PHOTOS_SHOWN, embedded, write_page
-from bovw.schema import Array
 
 _SIDE = 480
 _FOR, _AGAINST = np.array([235, 60, 10]), np.array([10, 100, 235])

@@ -6,10 +6,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.io.images import Picture
 from bovw.report.page import embedded, thumbnail, write_page
-from bovw.schema import Array
 from bovw.search.query import Region
 from bovw.search.results import Hit, SearchResult
 

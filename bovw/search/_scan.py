@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from bovw.jit import allocating_kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel
 
 
 @intrinsic

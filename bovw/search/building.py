@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bovw import progress
+from bovw._core import progress
+from bovw._core.errors import BovwWarning, require
+from bovw._core.schema import Array
 from bovw.encode.corpus import Corpus, Kind
-from bovw.errors import BovwWarning, require
 from bovw.features.base import Features
 from bovw.io.identity import fingerprint, full_name, stamp
-from bovw.schema import Array
 from bovw.search import postings
 from bovw.search.collection import Collection
 from bovw.search.inverted import InvertedFile

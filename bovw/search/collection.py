@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bovw.errors import require
+from bovw._core.errors import require
+from bovw._core.schema import Array
 from bovw.io.identity import fingerprint, stamp
-from bovw.schema import Array
 
 _PROBES = 8
 

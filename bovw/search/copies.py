@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.io.images import load_picture
-from bovw.schema import Array
 
 _READ_SIDE, _COMPARED_SIDE = 640, 256
 _POINT_TOLERANCE, _RIGID_SHARE = 0.012, 0.6  # of the longer side; of the points

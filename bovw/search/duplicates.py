@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from bovw import parallel, progress
-from bovw.errors import UnreadableImageError
-from bovw.schema import Array
+from bovw._core import progress
+from bovw._core.errors import UnreadableImageError
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.search.copies import is_copy, is_slanted, plain_share, rigid_view
 from bovw.search.index import ImageIndex
 

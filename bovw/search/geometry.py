@@ -8,8 +8,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from bovw.jit import allocating_kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel
 
 _MOST_PAIRS, _MOST_GUESSES = 2000, 96
 _TURN, _STRETCH = 0.5, 0.5  # in radians and in logarithms: how far a pair's frames may disagree

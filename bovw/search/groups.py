@@ -5,17 +5,19 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
+lazy from sklearn.decomposition import PCA
 
-from bovw import parallel, progress, remote
+from bovw._core import progress
+from bovw._core.errors import BovwWarning, require
+from bovw._core.schema import Array
+from bovw._runtime import parallel, remote
 from bovw.cluster.points import unit
 from bovw.cluster.spectral import SpectralClustering
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.encode.vlad import VLAD
-from bovw.errors import BovwWarning, require
 from bovw.features.color import DenseColor
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array
 
 _COLOR_WEIGHT, _COMPONENTS = 0.8, 64
 _NEIGHBOURS, _MOST_GROUPS = 6, 64
@@ -25,8 +27,6 @@ _SHARED_OBJECT = 2.0  # the weight of a verified match, where a mutual neighbour
 
 def looks_of(images: ImageSet, seed: int, n_jobs: int | None) -> Array:
     """A short unit vector of texture and colour for each readable image."""
-    from sklearn.decomposition import PCA
-
     extractors = (
         DenseSIFT("auto", bin_sizes=(4, 8), grid_points=900),
         DenseColor("auto", grid_points=500),

@@ -12,20 +12,20 @@ from pydantic import Field
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel
+from bovw._core.errors import BovwWarning, require
+from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.schema import Array, Count, Jobs, Seed
+from bovw._runtime import parallel
 from bovw.cluster.codebook import Metric
 from bovw.cluster.tree import Tree
 from bovw.encode.corpus import Corpus, Kind, describe_image
 from bovw.encode.vectorizer import MaxSide
-from bovw.errors import BovwWarning, require
-from bovw.estimator import Estimator, estimator, generator, keyword, learned
 from bovw.features.base import Extractor
 from bovw.features.grid import GridExtractor
 from bovw.features.sparse import SIFT
 from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike, load_picture
-from bovw.schema import Array, Count, Jobs, Seed
 from bovw.search import building, postings
 from bovw.search.collection import Collection
 from bovw.search.inverted import InvertedFile
@@ -35,7 +35,7 @@ from bovw.search.ranking import Ranking
 from bovw.search.results import SearchResult
 from bovw.search.vocabulary import MAX_WORDS, Vocabulary
 
-WordCount = Annotated[int, Field(ge=1, le=4 * MAX_WORDS)]
+type WordCount = Annotated[int, Field(ge=1, le=4 * MAX_WORDS)]
 
 _WORDS_PER_QUERY_FEATURE = 3
 

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bovw import parallel
-from bovw.errors import BovwError, require
-from bovw.jit import read_only
-from bovw.mapped import release, spooled
-from bovw.schema import Array
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
+from bovw._runtime import parallel
+from bovw._runtime.mapped import release, spooled
 from bovw.search import _scan, postings
 
 _RUN_POSTINGS = 1 << 20  # sorted in memory at a time

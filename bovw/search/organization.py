@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.cluster.base import by_size
 from bovw.cluster.points import group_sums
 from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array
 from bovw.search.duplicates import find_duplicates, find_links
 from bovw.search.groups import find_groups, looks_of
 from bovw.search.index import ImageIndex

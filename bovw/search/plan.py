@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from bovw import parallel
-from bovw.errors import BovwWarning
+from bovw._core.errors import BovwWarning
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.io.identity import fingerprint, full_name, stamp
 from bovw.io.images import PathLike
-from bovw.schema import Array
 from bovw.search.collection import Collection
 
 _OUTGROWN = 3
@@ -133,7 +133,7 @@ def _offline(missing: dict[str, int], is_found: Array, roots: Sequence[PathLike]
     for name in missing:
         try:
             Path(name).stat()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             folders = Path(name).parents
             if searched and searched.isdisjoint(folders) and (lost := [*filter(_is_bare, folders)]):
                 by_folder[lost[-1]].append(name)

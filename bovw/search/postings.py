@@ -6,8 +6,8 @@ the longer side; and the logarithm of the size, and the angle, in 6 each.
 
 import numpy as np
 
+from bovw._core.schema import Array
 from bovw.features.base import Features
-from bovw.schema import Array
 
 IMAGE_SHIFT = np.uint64(36)
 MAX_IMAGES = 1 << 28

@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
+from bovw._core.errors import BovwError, require
+from bovw._core.schema import Array
 from bovw.encode.corpus import describe_image
-from bovw.errors import BovwError, require
 from bovw.features.base import Features
 from bovw.features.sparse import ORB, SIFT
 from bovw.io.images import load_picture
-from bovw.schema import Array
 
-Region = tuple[float, float, float, float]
+type Region = tuple[float, float, float, float]
 
 # What is sought may be a small part of a query, so a query is looked at more closely.
 _CLOSER = 2

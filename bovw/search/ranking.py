@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 from bovw.search import geometry, postings
 from bovw.search.collection import Collection
 from bovw.search.inverted import Matches

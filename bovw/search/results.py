@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy.linalg import hadamard
 
+from bovw._core.errors import require
+from bovw._core.schema import Array
 from bovw.cluster.hierarchical import HierarchicalKMeans
 from bovw.cluster.tree import Tree
-from bovw.errors import require
 from bovw.features.base import Features
-from bovw.schema import Array
 
 SIGNATURE_BITS = 128
 MAX_WORDS = 1 << 20

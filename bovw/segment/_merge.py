@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.jit import allocating_kernel, helper
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel, helper
 
 _f32, _u64 = np.float32, np.uint64
 

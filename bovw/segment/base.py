@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bovw.errors import require
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._native.jit import read_only
 from bovw.io.images import load_picture
-from bovw.jit import read_only
-from bovw.schema import Array
 
 LEFT_OUT = -1  # the label of a transparent or masked pixel
 
@@ -24,7 +24,7 @@ class Photo:
     visible: Array | None
 
     @classmethod
-    def of(cls, image: Any, mask: ArrayLike | None = None) -> "Photo":
+    def of(cls, image: Any, mask: ArrayLike | None = None) -> Photo:
         if isinstance(image, cls) and mask is None:
             return image
         picture = load_picture(image, flatten=False)
@@ -51,7 +51,7 @@ class Segmentation:
     areas: Array
 
     @classmethod
-    def of_nothing(cls, photo: Photo) -> "Segmentation":
+    def of_nothing(cls, photo: Photo) -> Segmentation:
         labels = np.full(photo.rgb.shape[:2], LEFT_OUT, np.int16)
         return cls(labels, np.empty((0, 3), np.uint8), np.empty(0, np.int64))
 

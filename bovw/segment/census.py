@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw.jit import helper, kernel, read_only
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import helper, kernel, read_only
 
 MAX_BINS = 4096  # never exceeded at four bits a channel
 
@@ -22,7 +22,7 @@ class Bins(NamedTuple):
     sums: Array
 
     @classmethod
-    def of(cls, colors: Array, counts: Array, sums: Array | None = None, shift: int = 0) -> "Bins":
+    def of(cls, colors: Array, counts: Array, sums: Array | None = None, shift: int = 0) -> Bins:
         """The finest histogram that has few enough bins. Few colours get a bin each."""
         keys, table = np.empty(4 * MAX_BINS, np.int64), np.empty((4 * MAX_BINS, 4), np.int64)
         given = np.empty((0, 4), np.int64) if sums is None else sums
@@ -31,7 +31,7 @@ class Bins(NamedTuple):
         used = np.flatnonzero(keys >= 0)
         return cls(shift, table[used[np.argsort(keys[used])]])
 
-    def merged(self, other: "Bins") -> "Bins":
+    def merged(self, other: Bins) -> Bins:
         sums = np.concatenate([self.sums, other.sums])
         colors = (sums[:, 1:] // sums[:, :1]).astype(np.uint8)  # a bin's mean lies inside it
         return Bins.of(colors, _NO_COUNTS, sums, max(self.shift, other.shift))

@@ -10,16 +10,16 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.schema import Array, Jobs, NonNegative, Seed
+from bovw._runtime import parallel
 from bovw.cluster import Codebook, KMeans
 from bovw.cluster.base import find_centres
 from bovw.cluster.points import group_sums
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, keyword, learned
 from bovw.features.color_spaces import ColorSpace, to_space
 from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
-from bovw.schema import Array, Jobs, NonNegative, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import Bins, Census, label_sums
 from bovw.segment.components import without_specks

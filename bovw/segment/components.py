@@ -5,8 +5,8 @@ Pixels connect through their sides. A negative label is no piece, and never chan
 
 import numpy as np
 
-from bovw.jit import helper, kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import helper, kernel
 
 
 def pieces_of(labels: Array) -> tuple[Array, Array, Array]:

@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from bovw import parallel
-from bovw.jit import kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import kernel
+from bovw._runtime import parallel
 
 _REACH = 2  # small pixels searched on each side
 _f32, _u64 = np.float32, np.uint64

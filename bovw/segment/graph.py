@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from bovw._core.schema import Array
 from bovw.cluster import Codebook
 from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import find_centres
 from bovw.cluster.lloyd import converge
 from bovw.cluster.points import Points
-from bovw.schema import Array
 
 N_WORDS = 32
 

@@ -8,11 +8,11 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 
-from bovw.errors import require
-from bovw.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.errors import require
+from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.schema import Array, Jobs, Positive, Seed
 from bovw.features.color_spaces import to_space
 from bovw.io.images import load_picture
-from bovw.schema import Array, Jobs, Positive, Seed
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import label_sums
 from bovw.segment.components import in_one_piece_each, pieces_of
@@ -89,7 +89,7 @@ class RegionSegmenter(Estimator):
             require(len(sizes) <= MAX_REGIONS, f"the mask has over {MAX_REGIONS:,} separate pieces")
             labels = pieces.astype(np.int16)
 
-        sums = label_sums(photo.rgb.reshape(-1, 3), labels.reshape(-1), labels.max() + 1)
+        sums = label_sums(photo.rgb.reshape(-1, 3), labels.reshape(-1), int(labels.max()) + 1)
         order = by_share(sums)
         result = Segmentation(renumbered(labels, order), mean_colors(sums[order]), sums[order, 0])
         self.palette_, self.shares_ = result.palette, result.shares

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 from bovw.segment.base import Segmentation
 
 _OUTLINE = 255, 221, 0

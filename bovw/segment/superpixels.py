@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bovw.jit import kernel
-from bovw.schema import Array
+from bovw._core.schema import Array
+from bovw._native.jit import kernel
 from bovw.segment.components import pieces_of, without_specks
 
 _ITERATIONS = 3

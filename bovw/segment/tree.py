@@ -9,8 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
 
+from bovw._core.schema import Array
 from bovw.cluster.points import group_sums
-from bovw.schema import Array
 from bovw.segment._merge import N_EXPONENTS, N_NODE_CUES, merge_all
 from bovw.segment.graph import Graph
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from bovw._core.errors import BovwWarning, require
+from bovw._core.schema import Array
 from bovw.cluster.base import by_size, metric_of, set_count
 from bovw.cluster.dendrogram import Dendrogram
 from bovw.cluster.scores import Judge, Scores
 from bovw.cluster.selection import Choice, choose_n_clusters, ruler_of
-from bovw.errors import BovwWarning, require
-from bovw.schema import Array
 from bovw.table.dataset import Dataset
 from bovw.table.matrix import Matrix, Scaling, as_matrix
 from bovw.table.profile import Trait, traits_of

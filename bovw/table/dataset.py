@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw.errors import BovwError, require, suggest
+from bovw._core.errors import BovwError, require, suggest
+from bovw._core.schema import Array
+from bovw._runtime.mapped import converted
 from bovw.io.vectors import read_arrays
-from bovw.mapped import converted
-from bovw.schema import Array
 from bovw.table import numbers
 from bovw.table.sheet import Sheet, read_sheet
 

@@ -20,7 +20,7 @@ class Layout(NamedTuple):
     numeric: list[int]
 
     @classmethod
-    def of(cls, rows: list[Row]) -> "Layout":
+    def of(cls, rows: list[Row]) -> Layout:
         body = rows[min(len(rows) // 2, _LEADING_ROWS) :][:_SAMPLED_ROWS]
         extents = np.bincount([row.extent for row in body])
         width = int(np.flatnonzero(extents >= extents.max() / 2)[-1])
@@ -45,7 +45,9 @@ class Layout(NamedTuple):
 def find_header(rows: list[Row], layout: Layout) -> tuple[Row | None, int]:
     """The row of names, if there is one, and the position of the first row of data."""
     leading, start = rows[: min(_LEADING_ROWS, max(1, len(rows) - 1))], 0
-    is_spaced_out = sum(map(Row.is_apart_from, leading[1:], leading)) > len(leading) // 2
+    is_spaced_out = (
+        sum(map(Row.is_apart_from, leading[1:], leading, strict=False)) > len(leading) // 2
+    )
 
     def is_names(row: Row) -> bool:
         # R leaves out the name of the column of row names.

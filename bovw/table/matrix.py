@@ -3,15 +3,16 @@
 from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from sklearn.impute import KNNImputer
 
-from bovw import parallel
+from bovw._core.errors import require
+from bovw._core.schema import Array
+from bovw._runtime import parallel
+from bovw._runtime.mapped import blocks_of, converted
 from bovw.cluster.points import check_finite
-from bovw.errors import require
-from bovw.mapped import blocks_of, converted
-from bovw.schema import Array
 from bovw.table.dataset import Dataset
 
-Scaling = Literal["auto", "standard", "none"]
+type Scaling = Literal["auto", "standard", "none"]
 
 _UNEVEN = 10  # the ratio of standard deviations from which columns are standardised
 _SAMPLED_CELLS = 1 << 23
@@ -61,7 +62,7 @@ def as_matrix(dataset: Dataset, metric: str, scaling: Scaling) -> Matrix:
         counts = [len(column.categories) for column in dataset.used if column.categories]
         too_many = f"{sum(counts):,} categories are too many; --ignore some, or use --metric gower"
         require(len(rows) * sum(counts) <= _MAX_CELLS, too_many)
-        indicators = map(_one_hot, values.T[~is_number], counts)
+        indicators = map(_one_hot, values.T[~is_number], counts, strict=True)
         rows = np.hstack([rows, *(weight * each for each in indicators)])
     return Matrix(_filled(rows) if n_missing else rows, is_standardised, n_missing, n_empty)
 
@@ -71,8 +72,6 @@ def _one_hot(codes: Array, count: int) -> Array:
 
 
 def _filled(rows: Array) -> Array:
-    from sklearn.impute import KNNImputer
-
     has_value = ~np.isnan(rows)
     donors = np.union1d(np.arange(0, len(rows), len(rows) // _DONORS + 1), has_value.argmax(axis=0))
     origin, filled = np.nanmean(rows[donors], axis=0), rows.astype(np.float64)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from bovw.schema import Array
+from bovw._core.schema import Array
 
 MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
 _NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "n.a.", "missing", "#div/0!", "#value!"}  # noqa: RUF001

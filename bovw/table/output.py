@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bovw.errors import require
+from bovw._core.errors import require
 from bovw.io.output import FileKind
 from bovw.io.tables import write_rows
 from bovw.table.clustering import Clustering

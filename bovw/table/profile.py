@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw import parallel
+from bovw._core.schema import Array
+from bovw._runtime import parallel
 from bovw.cluster.points import group_sums
-from bovw.schema import Array
 from bovw.table.dataset import Column, Dataset
 
 _BLOCK_CELLS = 1 << 22

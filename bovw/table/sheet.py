@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bovw.errors import BovwError, BovwWarning, require
+from bovw._core.errors import BovwError, BovwWarning, require
 from bovw.io.tables import Row, read_table
 from bovw.table import numbers
 from bovw.table.header import Layout, find_header, is_units

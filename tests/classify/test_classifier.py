@@ -7,7 +7,7 @@ from sklearn.svm import LinearSVC
 
 import bovw
 from bovw import BovwError, ImageClassifier, catalog
-from bovw.tasks.launch import prepare
+from bovw.app.launch import prepare
 
 BLANK = np.zeros((60, 60), np.uint8)
 

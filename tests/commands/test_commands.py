@@ -22,13 +22,13 @@ def test_the_demo_runs_and_runs_again(cli, tmp_path):
 
 def test_help_and_version(cli):
     assert "train" in cli().out
-    assert bovw.jit.byte_path() in cli("--version").out
+    assert bovw._native.jit.byte_path() in cli("--version").out
     assert "--tset" in cli("train", "--tset", "x").error()
     assert "give -o MODEL" in cli("train", "x").error()
 
 
 def test_help_imports_nothing_heavy():
-    probe = "import sys, bovw.cli; print({'numpy', 'sklearn', 'numba'} & set(sys.modules))"
+    probe = "import sys, bovw.app.cli; print({'numpy', 'sklearn', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe]).strip() == b"set()"
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import bovw
-from bovw.tasks.launch import prepare
+from bovw.app.launch import prepare
 
 ROOT = Path(__file__).parents[2]
 TRAIN = "task: train\nimages: photos\noutput: out/a.bovw\n"

@@ -7,7 +7,7 @@ import pytest
 
 import bovw
 from bovw import BovwError, catalog
-from bovw.tasks.launch import prepare
+from bovw.app.launch import prepare
 
 
 @pytest.mark.parametrize("name", ["histogram", "vlad", "fisher", "accurate"])

@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from bovw.tasks.launch import prepare
+from bovw.app.launch import prepare
 
 BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None

@@ -18,10 +18,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import bovw
-from bovw import BovwError, store
+from bovw import BovwError
+from bovw.app.launch import prepare
 from bovw.io import images
-from bovw.io.tensors import map_tensors, write_tensors
-from bovw.tasks.launch import prepare
+from bovw.persistence import store
+from bovw.persistence.tensors import map_tensors, write_tensors
 
 SCALARS = None, -1, 0, 1, 3, 10**12, 0.5, "hamming", "orb", "", [], [0], {}, {"type": "kmeans"}
 ARRAY_CHANGES = (
@@ -157,13 +158,13 @@ def past_each_limit(folder):
 
 CAPPED = """
 import resource, sys
-import bovw.cli, bovw.tasks.cluster, bovw.tasks.segment
+import bovw.app.cli, bovw.app.cluster, bovw.app.segment
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 2**30,) * 2)
 for line in sys.argv[1:]:
     try:
-        bovw.cli.main([*line.split(), "-q"])
+        bovw.app.cli.main([*line.split(), "-q"])
     except SystemExit as stop:
         print(stop.code)
 """
@@ -217,7 +218,7 @@ def test_kernels_run_where_nothing_can_be_cached(monkeypatch):
 
     monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
     with pytest.warns(bovw.BovwWarning, match="NUMBA_CACHE_DIR"):
-        doubled = bovw.jit.kernel(lambda number: 2 * number)
+        doubled = bovw._native.jit.kernel(lambda number: 2 * number)
     said = []
-    with bovw.jit.announcing(lambda: said.append("compiling")):
+    with bovw._native.jit.announcing(lambda: said.append("compiling")):
         assert (doubled(2), doubled(0.25), said) == (4, 0.5, ["compiling"])

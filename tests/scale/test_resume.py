@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bovw
-from bovw import mapped, resume
+from bovw._runtime import mapped, resume
 from bovw.classify import classifier, svm
 from bovw.cluster import KMeans
 from bovw.io import images, output
@@ -89,7 +89,9 @@ def test_a_change_is_never_answered_from_old_work(cli, reads, tmp_path, change):
 def test_a_saved_vocabulary_still_names_what_it_skipped(cli, reads, tmp_path, monkeypatch):
     (tmp_path / "photos/torn.jpg").write_bytes(b"torn")
     with monkeypatch.context() as stopped:
-        stopped.setattr("bovw.store.save", lambda *_: signal.raise_signal(signal.SIGINT))
+        stopped.setattr(
+            "bovw.persistence.store.save", lambda *_: signal.raise_signal(signal.SIGINT)
+        )
         assert cli(*JOBS["vocab"]).status == 130
     reads.clear()
     result = cli(*JOBS["vocab"], "--json")

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import bovw
-from bovw import BovwError, mapped
+from bovw import BovwError
+from bovw._runtime import mapped
 from bovw.search import geometry, inverted, postings
 
 

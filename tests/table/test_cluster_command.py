@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from bovw import BovwError
+from bovw.app.methods import METHODS
 from bovw.table.dataset import ReadingOptions, read_dataset
-from bovw.tasks.methods import METHODS
 
 TRUTH = np.arange(60) % 3
 _NOISE = np.random.default_rng(0).normal(size=(60, 2))

@@ -1,0 +1,1 @@
+"""What every layer may use: errors, progress, and the schema of an estimator."""

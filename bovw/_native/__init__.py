@@ -1,0 +1,1 @@
+"""How hot loops are compiled: numba, and SIMD by way of LLVM."""

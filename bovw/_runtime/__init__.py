@@ -1,0 +1,1 @@
+"""Where work runs, and what outlives it: threads, Dask, mapped files and saved progress."""

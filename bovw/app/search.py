@@ -1,0 +1,120 @@
+"""Search an index."""
+
+import os
+import re
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from bovw._core.errors import BovwError, BovwWarning, require
+from bovw._core.schema import Count
+from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model, required
+from bovw.io.folders import list_images
+from bovw.io.output import check_outputs
+from bovw.report.page import REPORT_FILE
+from bovw.report.search import write_search_report
+from bovw.search.index import ImageIndex
+from bovw.search.query import Region
+from bovw.search.results import Hit, SearchResult
+
+
+@dataclass(kw_only=True)
+class Search(Task):
+    """``bovw search``.
+
+    Args:
+        index: The index file.
+        query: A file, a folder, or a list of them.
+        top: How many hits to list for each query.
+        region: Search for this part of each query: x, y, width and height, in its pixels.
+        n_candidates: How many of the best images to verify, if not as the index has it.
+        min_inliers: The matching points that verify a hit, if not as the index has it.
+        report: An HTML page to write, with each query beside its hits.
+    """
+
+    index: Path = required("give an index file")
+    query: Paths = required("give images or folders to search for")
+    top: Count = 10
+    region: Region | str | None = None
+    n_candidates: Annotated[int, Field(ge=0)] | None = None
+    min_inliers: Annotated[int, Field(ge=4)] | None = None
+    report: Path | None = None
+
+    def run(self) -> Outcome:
+        check_outputs((self.report, REPORT_FILE))
+        region, remedy = self._region(), "make an index with 'bovw index'"
+        index: ImageIndex = load_model(self.index, self.jobs, ImageIndex, remedy=remedy)
+        given = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
+        index.set_params(**{name: value for name, value in given.items() if value is not None})
+        queries = self.image_set(list_images(self.query))
+        found = queries.map(
+            lambda i: index.search(queries.items[i], self.top, region), "Searching", self.jobs
+        )
+        results = [(queries.items[position], result) for position, result in found]
+
+        data = [
+            {
+                "query": str(query),
+                "matched": result.matched,
+                "hits": [_listed(h, query) for h in result],
+            }
+            for query, result in results
+        ]
+        if gone := {
+            h.path for _, result in results for h in result if h.path and not h.path.exists()
+        }:
+            message = f"{counted(len(gone), 'hit')} no longer on disk, such as {min(gone)}"
+            warnings.warn(f"{message}; run 'bovw index' again", BovwWarning, stacklevel=1)
+        text = [block for query, result in results for block in _as_text(query, result, index)][:-1]
+        if self.report:
+            write_search_report(self.report, results, region, self.jobs)
+            text.append(f"Wrote {self.report}")
+        return Outcome(data, text)
+
+    def _region(self) -> Region | None:
+        if not isinstance(self.region, str):
+            return self.region
+        try:
+            x, y, width, height = map(float, re.split(r"[,; ]+", self.region.strip()))
+        except ValueError:
+            raise BovwError(f"the region '{self.region}' should be X,Y,WIDTH,HEIGHT") from None
+        require(width > 0 and height > 0, "the region needs a positive width and height")
+        return x, y, width, height
+
+
+def _spelled(hit: Hit, query: Path) -> str | None:
+    """A hit's path in the query's manner: from the working folder, or from the root."""
+    if hit.path is None or query.is_absolute() or hit.path.anchor != Path.cwd().anchor:
+        return str(hit.path) if hit.path else None
+    return os.path.relpath(hit.path)
+
+
+def _listed(hit: Hit, query: Path) -> dict[str, Any]:
+    outlines = {"outline": hit.outline, "hit_outline": hit.hit_outline}
+    return {
+        "path": _spelled(hit, query),
+        "score": hit.score,
+        "inliers": hit.inliers,
+        "verified": hit.verified,
+    } | {name: None if each is None else each.round(1).tolist() for name, each in outlines.items()}
+
+
+def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str | Table]:
+    if not result.n_features:
+        return [f"{query}: no match; it has no features, so there was nothing to go on", ""]
+    n_verified = sum(hit.verified for hit in result)
+    verdict = counted(n_verified, "verified hit") if n_verified else "no match; the nearest are"
+    verdict = verdict if index.n_candidates else "the nearest, with none checked"
+    rows = [
+        (
+            f"{h.score:.3f}",
+            str(h.inliers),
+            "yes" if h.verified else "no",
+            _spelled(h, query) or f"image {h.position}",
+        )
+        for h in result
+    ]
+    return [f"{query}: {verdict}", Table(("score", "inliers", "verified", "image"), rows), ""]
