@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import unicodedata
 from pathlib import Path
 from typing import TypeGuard
 
@@ -39,3 +40,16 @@ def full_name(item: object) -> str:
     if not is_path(item):
         return ""
     return str(Path(item).parent.resolve() / Path(item).name)
+
+
+def folded(name: str | Path) -> str:
+    """One spelling for the names that Windows or macOS takes for the same file."""
+    return unicodedata.normalize("NFD", unicodedata.normalize("NFD", str(name)).casefold())
+
+
+def way_to(path: str | Path, start: str | Path) -> str:
+    """The path from a folder; in full if there is none, as from one Windows drive to another."""
+    try:
+        return os.path.relpath(path, start)
+    except ValueError:
+        return os.path.abspath(path)  # noqa: PTH100

@@ -1,18 +1,26 @@
-"""Writing a file whole or not at all, and never over someone else's."""
+"""Writing files whole or not at all, and never over someone else's.
+
+`bovw.io.provenance` keeps a run from replacing the results of other inputs.
+"""
 
 import os
 import re
 import secrets
+import stat
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
 from bovw._core.errors import ResourceError, require
+from bovw.io.identity import folded
 
 _HEAD_BYTES = 4096
+# What an open `together` has to do: the new file for each target, or None to remove it.
+_changes: ContextVar[dict[Path, Path | None] | None] = ContextVar("changes", default=None)
 
 
 class FileKind(NamedTuple):
@@ -35,8 +43,8 @@ def check_outputs(*outputs: tuple[Path | None, FileKind]) -> None:
                 path.exists() or not path.is_symlink() or _ends(path), f"{path} is a loop of links"
             )
             target = path.resolve()
-            require(target not in seen, f"two results would go to {path}; rename one")
-            seen.add(target)
+            require(folded(target) not in seen, f"two results would go to {path}; rename one")
+            seen.add(folded(target))
             _check_writable(path, target, kind)
 
 
@@ -52,21 +60,115 @@ def _check_writable(path: Path, target: Path, kind: FileKind) -> None:
 
 
 @contextmanager
+def together() -> Iterator[None]:
+    """Make every `replacing` and `remove` in the block, on this thread, one change or none.
+
+    Nothing shows until the block ends. All earlier files then step aside before any new one
+    steps in, so even a kill at that moment cannot leave files of two runs side by side.
+    """
+    if _changes.get() is not None:
+        yield
+        return
+    changes: dict[Path, Path | None] = {}
+    try:
+        with _changes.set(changes):
+            yield
+        _commit(changes)
+    finally:
+        for temporary in filter(None, changes.values()):
+            with suppress(OSError):
+                temporary.unlink()
+
+
+@contextmanager
 def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
-    """Give a temporary path to write to, which becomes ``path`` if all goes well."""
+    """Give a temporary path to write to, which becomes ``path`` if all goes well.
+
+    It has the permissions of the file that it replaces, before anything is written to it.
+    """
     target = path.resolve()
     _check_writable(path, target, kind)
-    temporary = target.with_name(f".bovw-{_tag(target)}-{secrets.token_hex(8)}.part")
+    temporary = _temporary_for(target)
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(target)
+        with _blaming(path):
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if target.exists():
+                temporary.touch(0o600)
+                _copy_permissions(target, temporary, stat.S_IRUSR | stat.S_IWUSR)
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+        adopt(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            temporary.unlink()
+        raise
+
+
+def adopt(finished: Path, path: Path) -> None:
+    """Let a finished file, on the same disk, become ``path``, which the caller has checked."""
+    with _blaming(path):
+        if (target := path.resolve()).exists():
+            _copy_permissions(target, finished)
+    _change(target, finished)
+
+
+def remove(path: Path) -> None:
+    """Delete an earlier result that the new ones would contradict. A link's file is left."""
+    _change(path.parent.resolve() / path.name, None)
+
+
+def _change(target: Path, new: Path | None) -> None:
+    if (changes := _changes.get()) is None:
+        _commit({target: new})
+        return
+    if superseded := changes.get(target):
+        superseded.unlink()
+    changes[target] = new
+
+
+def _commit(changes: dict[Path, Path | None]) -> None:
+    arrivals = [(new, target, target) for target, new in changes.items() if new]
+    is_atomic = len(changes) == len(arrivals) == 1
+    earlier = [] if is_atomic else filter(os.path.lexists, reversed(changes))
+    departures = [(target, _temporary_for(target), target) for target in earlier]
+    begun = []
+    try:
+        for source, destination, target in departures + arrivals:
+            begun.append((source, destination))
+            with _blaming(target):
+                destination.parent.mkdir(parents=True, exist_ok=True)
+                source.replace(destination)
+    except BaseException:  # Ctrl-C, or on Windows a table that is open in a spreadsheet
+        for source, destination in [] if is_atomic else reversed(begun):
+            if not os.path.lexists(source):
+                with suppress(OSError):
+                    destination.replace(source)
+        raise
+    for _, aside, _ in departures:
+        with suppress(OSError):
+            aside.unlink()
+
+
+def _copy_permissions(source: Path, target: Path, extra: int = 0) -> None:
+    status = source.stat()
+    if hasattr(os, "chown"):
+        with suppress(OSError):  # only a member of a group may give it a file
+            os.chown(target, -1, status.st_gid)
+    with suppress(OSError):  # FAT and some network drives have no permissions
+        target.chmod(stat.S_IMODE(status.st_mode) | extra)
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise ResourceError(f"cannot write {path}: {error.strerror or error}") from error
-    finally:
-        temporary.unlink(missing_ok=True)
+
+
+def _temporary_for(target: Path) -> Path:
+    return target.with_name(f".bovw-{_tag(target)}-{secrets.token_hex(8)}.part")
 
 
 def clear_leftovers(outputs: Iterable[Path]) -> None:
