@@ -1,6 +1,5 @@
 """How hot loops are compiled, and for which processor."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -11,7 +10,7 @@ import numpy as np
 from numba.core import codegen, config, event
 from numpy.typing import NDArray
 
-from bovw._core.errors import BovwWarning
+from bovw._native.cache import KernelCache
 
 # Sums may be reordered so that they vectorise, but infinities keep their meaning.
 _ARITHMETIC = {"reassoc", "contract", "nsz"}
@@ -22,11 +21,7 @@ _HELPER = _LEAN | {"no_cpython_wrapper": True, "fastmath": _ARITHMETIC}
 
 
 def kernel[Function: Callable[..., object]](function: Function) -> Function:
-    """Compile a serial loop that releases the GIL. It makes no array and checks no index.
-
-    numba's cache misses an edit to a callee in another file, so kernels that call each other
-    share a file.
-    """
+    """Compile a serial loop that releases the GIL. It makes no array and checks no index."""
     return _cached(function, fastmath=_ARITHMETIC, **_LEAN)
 
 
@@ -56,12 +51,9 @@ def ordered_helper[Function: Callable[..., object]](function: Function) -> Funct
 
 
 def _cached[Function: Callable[..., object]](function: Function, **options: Any) -> Function:
-    try:
-        return numba.njit(function, cache=True, **options, **_OPTIONS)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written
-        message = "compiled code cannot be kept, so each run is slow to start; set NUMBA_CACHE_DIR"
-        warnings.warn(message, BovwWarning, stacklevel=1)
-        return numba.njit(function, **options, **_OPTIONS)
+    dispatcher = numba.njit(function, **options, **_OPTIONS)
+    dispatcher._cache = KernelCache(function, options | _OPTIONS)
+    return dispatcher
 
 
 @contextmanager

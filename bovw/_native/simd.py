@@ -1,7 +1,4 @@
-"""Small pieces of LLVM IR for numba intrinsics. ``b`` is the builder throughout.
-
-numba's cache does not notice an edit to this file: clear ``__pycache__`` after one.
-"""
+"""Small pieces of LLVM IR for numba intrinsics. ``b`` is the builder throughout."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -211,14 +211,3 @@ def test_an_unreadable_folder_is_named(cli, data, tmp_path, monkeypatch):
     assert (
         "photos: Permission denied" in cli("index", data / "photos", "-o", tmp_path / "a").error()
     )
-
-
-def test_kernels_run_where_nothing_can_be_cached(monkeypatch):
-    from numba.core import caching
-
-    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
-    with pytest.warns(bovw.BovwWarning, match="NUMBA_CACHE_DIR"):
-        doubled = bovw._native.jit.kernel(lambda number: 2 * number)
-    said = []
-    with bovw._native.jit.announcing(lambda: said.append("compiling")):
-        assert (doubled(2), doubled(0.25), said) == (4, 0.5, ["compiling"])
