@@ -11,7 +11,7 @@ from sklearn.utils.validation import validate_data
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs
-from bovw.cluster.distances import Columns, Power, Ruler, as_table
+from bovw.cluster.distances import Columns, DistanceMetric, Power, as_table
 from bovw.cluster.points import Distance
 
 MAX_PAIRED_ROWS = 20_000
@@ -57,14 +57,14 @@ class DistanceClusterer(ClusterMixin, Estimator):
             return table
         is_text = not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUS"
         if is_text and any(isinstance(cell, str) for cell in np.asarray(X, object).flat):
-            return as_table(X)  # which the ruler refuses, naming a metric that fits
+            return as_table(X)  # which the distance refuses, naming a metric that fits
         return as_table(
             validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
         )
 
-    def _measured(self, table: Array) -> tuple[Ruler, Array]:
-        ruler = Ruler.suiting(table, self.metric, self.p, self.categorical, self.n_jobs)
-        return ruler, ruler.prepare(table)
+    def _measured(self, table: Array) -> tuple[DistanceMetric, Array]:
+        distance = DistanceMetric.suiting(table, self.metric, self.p, self.categorical, self.n_jobs)
+        return distance, distance.prepare(table)
 
     def _check_pairs(self, n_rows: int) -> None:
         require(

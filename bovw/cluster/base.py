@@ -13,9 +13,9 @@ from bovw._core.errors import BovwError, BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
-from bovw.cluster.codebook import Codebook, Metric
-from bovw.cluster.distances import Ruler
+from bovw.cluster.distances import DistanceMetric
 from bovw.cluster.points import Points, checked_points
+from bovw.neighbors.codebook import Codebook, Metric
 
 _TRANSFORMED_CELLS = 1 << 21
 
@@ -45,11 +45,14 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         points = self._new_points(X)
         if points.is_bits:
             return Codebook(self.cluster_centers_, "hamming").distances(points.rows, self.n_jobs)
-        ruler, centres = Ruler("euclidean", n_jobs=self.n_jobs), self.cluster_centers_.astype(float)
+        distance, centres = (
+            DistanceMetric("euclidean", n_jobs=self.n_jobs),
+            self.cluster_centers_.astype(float),
+        )
         dtype = np.float32 if points.rows.dtype == np.float32 else np.float64
         distances = np.empty((len(points), len(centres)), dtype)
         for part in parallel.spans(len(points), max(1, _TRANSFORMED_CELLS // max(centres.shape))):
-            block = ruler.between(points.rows[part].astype(float), centres)
+            block = distance.between(points.rows[part].astype(float), centres)
             distances[part] = block**2 / 2 if points.is_spherical else block
         return distances
 

@@ -16,8 +16,8 @@ from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import parallel
 from bovw.cluster import _pairs
-from bovw.cluster.codebook import Codebook
 from bovw.cluster.points import Distance, check_finite, densified, unit
+from bovw.neighbors.codebook import Codebook
 
 type Power = Annotated[float, Field(ge=1)]
 type Columns = tuple[Annotated[int, Field(ge=0)], ...] | None
@@ -52,15 +52,15 @@ def pairwise_distances(
     widths = [table.shape[1] for table in tables]
     require(len(set(widths)) == 1, f"X has {widths[0]} columns, and Y has {widths[-1]}")
     both = np.concatenate(tables) if metric == "gower" else tables[0]
-    ruler = Ruler.suiting(both, metric, p, categorical, n_jobs)
+    distance = DistanceMetric.suiting(both, metric, p, categorical, n_jobs)
     if metric == "precomputed":
-        return ruler.among(ruler.prepare(tables[0]))
-    rows = [ruler.prepare(table) for table in tables]
-    return ruler.among(rows[0]) if Y is None else ruler.between(rows[0], rows[1])
+        return distance.among(distance.prepare(tables[0]))
+    rows = [distance.prepare(table) for table in tables]
+    return distance.among(rows[0]) if Y is None else distance.between(rows[0], rows[1])
 
 
 @dataclass(frozen=True)
-class Ruler:
+class DistanceMetric:
     """A metric, ready to be applied to rows that it has prepared.
 
     Attributes:

@@ -14,7 +14,7 @@ from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import mapped, parallel
-from bovw.cluster.codebook import Codebook, Metric
+from bovw.neighbors.codebook import Codebook, Metric
 
 MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
 MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense

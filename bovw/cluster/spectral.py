@@ -51,13 +51,13 @@ class SpectralClustering(DistanceClusterer):
     def graph(self, X: ArrayLike) -> sparse.csr_array:
         """1 between rows that are each other's neighbours, and a half where only one is."""
         self.check_settings()
-        ruler, rows = self._measured(self._table(X, reset=True))
+        distance, rows = self._measured(self._table(X, reset=True))
         require(len(rows) > 1, "n_samples=1 row has no neighbours; give two or more")
         require(len(rows) <= MAX_ROWS, f"{len(rows):,} rows are over {MAX_ROWS:,}; use KMeans")
-        metric: str = "euclidean" if ruler.metric == "cosine" else ruler.metric
+        metric: str = "euclidean" if distance.metric == "cosine" else distance.metric
         if metric in ("hamming", "gower", "precomputed"):
             self._check_pairs(len(rows))
-            rows, metric = ruler.among(rows, np.float32), "precomputed"
+            rows, metric = distance.among(rows, np.float32), "precomputed"
         else:
             rows = rows - np.median(rows, axis=0)  # scikit-learn's products cancel far from 0
         count = min(self.n_neighbors, max(2, len(rows) // (2 * self.n_clusters)), len(rows) - 1)

@@ -14,12 +14,12 @@ from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
 from bovw._runtime import resume
-from bovw.cluster.codebook import Codebook, Metric
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
 from bovw.encode.projection import Projector, fit_projection
 from bovw.encode.stream import stack_vectors
 from bovw.features.base import Features
+from bovw.neighbors.codebook import Codebook, Metric
 
 type WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
 

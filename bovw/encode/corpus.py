@@ -9,11 +9,11 @@ import numpy as np
 
 from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
-from bovw.cluster.codebook import Metric
 from bovw.features.base import BuiltInExtractor, Features
 from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
 from bovw.io.images import load_picture
+from bovw.neighbors.codebook import Metric
 
 REMEMBERED_BYTES = 1 << 28
 

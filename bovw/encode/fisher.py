@@ -9,7 +9,7 @@ from bovw._core.errors import require
 from bovw._core.estimator import estimator, keyword, learned
 from bovw._core.schema import Array, Positive
 from bovw.cluster import GaussianMixture
-from bovw.cluster.gaussians import Gaussians
+from bovw.cluster.mixture.diagonal import DiagonalGaussians
 from bovw.encode.base import Encoder, WordCount, powered_units
 
 # A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
@@ -68,8 +68,10 @@ class Fisher(Encoder):
         information = np.outer(self.mixture_.weights_, [1, 2])
         return np.repeat(information**-0.5, self.words_.shape[1], axis=1).astype(np.float32)
 
-    def _gaussians(self) -> Gaussians:
+    def _gaussians(self) -> DiagonalGaussians:
         parameters = self.mixture_.weights_, self.mixture_.means_, self.mixture_.covariances_
         return self._derived(
-            "gaussians", self.words_, lambda: Gaussians(*parameters, np.float32, self.min_share)
+            "gaussians",
+            self.words_,
+            lambda: DiagonalGaussians(*parameters, np.float32, self.min_share),
         )

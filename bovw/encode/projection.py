@@ -7,8 +7,8 @@ from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw._native.jit import inlined, kernel, read_only
 from bovw._runtime import parallel
-from bovw.cluster import panels
-from bovw.cluster.panels import TILE, Tile, score_panels
+from bovw.neighbors import panels
+from bovw.neighbors.panels import TILE, Tile, score_panels
 
 _FITTED_ROWS = 50_000
 _BYTE_SIGMAS = 3.5  # how much of the widest component a byte spans, either side of the mean

@@ -11,10 +11,10 @@ from bovw._core.errors import BovwWarning
 from bovw._core.estimator import estimator, keyword
 from bovw._core.schema import Array
 from bovw.cluster.base import find_centres
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.groups import GroupedCodebook
 from bovw.cluster.kmeans import KMeans
 from bovw.encode.base import Encoder
+from bovw.neighbors.codebook import Codebook
+from bovw.neighbors.grouped import GroupedCodebook
 
 _PROBED_WORDS = 1024  # with fewer, choosing the groups costs as much as it saves
 

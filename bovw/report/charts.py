@@ -16,7 +16,7 @@ lazy from matplotlib.ticker import MaxNLocator
 lazy from scipy.cluster import hierarchy
 
 from bovw._core.schema import Array
-from bovw.cluster.dendrogram import Dendrogram
+from bovw.cluster.hierarchy.dendrogram import Dendrogram
 from bovw.report.page import embedded
 
 _BLUE = "#0b62c4"

@@ -7,7 +7,7 @@ lazy from sklearn.decomposition import PCA
 
 from bovw._core.schema import Array
 from bovw.cluster.base import metric_of
-from bovw.cluster.selection import ruler_of
+from bovw.cluster.validation.selection import distance_of
 from bovw.report import charts
 from bovw.report.page import write_page
 from bovw.table.clustering import Clustering
@@ -51,9 +51,9 @@ def _plane(found: Clustering, shown: Array) -> tuple[Array, list[str]]:
         return points, [*names, "Row"][:2]
     points = rows[shown].astype(np.float64)
     if metric_of(method) in ("gower", "hamming"):  # a row is placed by its distances to some others
-        ruler = ruler_of(method, rows)
-        prepared = ruler.prepare(rows[shown])
-        points = ruler.between(prepared, prepared[:: len(shown) // 100 + 1])
+        distance = distance_of(method, rows)
+        prepared = distance.prepare(rows[shown])
+        points = distance.between(prepared, prepared[:: len(shown) // 100 + 1])
     points = np.pad(points, ((0, 0), (0, max(0, 2 - points.shape[1]))))
     if len(points) < 2 or not np.ptp(points, axis=0).any():
         return np.zeros((len(points), 2)), ["", ""]

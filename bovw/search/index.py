@@ -16,8 +16,6 @@ from bovw._core.errors import BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
-from bovw.cluster.codebook import Metric
-from bovw.cluster.tree import Tree
 from bovw.encode.corpus import Corpus, Kind, describe_image
 from bovw.encode.vectorizer import MaxSide
 from bovw.features.base import Extractor
@@ -26,6 +24,8 @@ from bovw.features.sparse import SIFT
 from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike, load_picture
+from bovw.neighbors.codebook import Metric
+from bovw.neighbors.tree import Tree
 from bovw.search import building, postings
 from bovw.search.collection import Collection
 from bovw.search.inverted import InvertedFile

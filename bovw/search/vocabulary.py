@@ -7,9 +7,9 @@ from scipy.linalg import hadamard
 
 from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw.cluster.hierarchical import HierarchicalKMeans
-from bovw.cluster.tree import Tree
+from bovw.cluster.hierarchy.divisive import HierarchicalKMeans
 from bovw.features.base import Features
+from bovw.neighbors.tree import Tree
 
 SIGNATURE_BITS = 128
 MAX_WORDS = 1 << 20

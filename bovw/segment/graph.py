@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 
 from bovw._core.schema import Array
 from bovw.cluster import Codebook
-from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import find_centres
-from bovw.cluster.lloyd import converge
+from bovw.cluster.kmeans.lloyd import converge
+from bovw.cluster.kmeans.yinyang import Assignment
 from bovw.cluster.points import Points
 
 N_WORDS = 32

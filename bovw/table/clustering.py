@@ -9,9 +9,9 @@ import numpy as np
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
 from bovw.cluster.base import by_size, metric_of, set_count
-from bovw.cluster.dendrogram import Dendrogram
-from bovw.cluster.scores import Judge, Scores
-from bovw.cluster.selection import Choice, choose_n_clusters, ruler_of
+from bovw.cluster.hierarchy.dendrogram import Dendrogram
+from bovw.cluster.validation.scores import ClusterScorer, Scores
+from bovw.cluster.validation.selection import Choice, choose_n_clusters, distance_of
 from bovw.table.dataset import Dataset
 from bovw.table.matrix import Matrix, Scaling, as_matrix
 from bovw.table.profile import Trait, traits_of
@@ -63,7 +63,7 @@ def cluster_table(
         found = set_count(method, _at_most_distinct(matrix.rows, count)).fit_predict(matrix.rows)
 
     labels, order = by_size(found)
-    scores = Judge(ruler_of(method, matrix.rows), matrix.rows).score(labels)
+    scores = ClusterScorer(distance_of(method, matrix.rows), matrix.rows).score(labels)
     traits = traits_of(dataset, labels)
     return Clustering(dataset, matrix, method, choice, labels, order, scores, traits)
 

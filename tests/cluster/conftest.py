@@ -1,6 +1,6 @@
 import pytest
 
-from bovw.cluster import panels
+from bovw.neighbors import panels
 
 
 @pytest.fixture(params=["uint8", "int16"], ids=["vnni", "portable"])

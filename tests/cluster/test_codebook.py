@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from bovw import BovwError
 from bovw.cluster import Codebook
-from bovw.cluster.groups import GROUP_SIZE, GroupedCodebook
+from bovw.neighbors.grouped import GROUP_SIZE, GroupedCodebook
 
 shapes = st.tuples(st.integers(1, 200), st.integers(1, 140), st.integers(1, 70), st.integers(1, 6))
 seeds = st.integers(0, 2**32 - 1)
@@ -127,12 +127,13 @@ def test_a_pickle_leaves_the_processors_layout_behind():
 
 _CROSS_COMPILE = """
 import numba, numpy as np
-from bovw.cluster import Codebook, _search
+from bovw.cluster import Codebook
+from bovw.neighbors import filtered
 book, rows = Codebook(np.eye(8)), np.eye(8, dtype=np.uint8)
 arguments = 1, 1, book.packed_for(rows), book.scratch_for(rows, 1)
 signature = tuple(map(numba.typeof, arguments))
-_search._score.compile(signature)
-print(_search._score.inspect_asm(signature))
+filtered._score.compile(signature)
+print(filtered._score.inspect_asm(signature))
 """
 
 

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from bovw import BovwError
 from bovw.cluster import KMeans, pairwise_distances, score_clusters
-from bovw.cluster.distances import Ruler
+from bovw.cluster.distances import DistanceMetric
 
 POINTS = [(0, 2), (2, 0), (3, 1), (5, 1)]
 
@@ -41,8 +41,10 @@ def test_distances_are_scipys(metric, n_rows, n_columns):
         expected = cdist(rows, rows if second is None else second, theirs, **power)
         found = pairwise_distances(rows, second, ours, **power)
         np.testing.assert_allclose(found, expected, atol=1e-12)
-    ruler = Ruler(ours, **power)
-    np.testing.assert_allclose(ruler.condensed(ruler.prepare(rows)), pdist(rows, theirs, **power))
+    distance = DistanceMetric(ours, **power)
+    np.testing.assert_allclose(
+        distance.condensed(distance.prepare(rows)), pdist(rows, theirs, **power)
+    )
 
 
 def test_close_rows_far_from_the_others_keep_their_digits(rng):

@@ -8,7 +8,8 @@ from scipy.spatial.distance import cdist
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from bovw import BovwError, BovwWarning
-from bovw.cluster import KMeans, MiniBatchKMeans, assignment, seeding
+from bovw.cluster import KMeans, MiniBatchKMeans
+from bovw.cluster.kmeans import seeding, yinyang
 from bovw.cluster.points import Points
 
 PLAIN = {"tol": 0, "refine": False}
@@ -81,7 +82,7 @@ def test_rows_that_are_passed_over_change_neither_labels_nor_errors(seed, n_clus
     rng = np.random.default_rng(seed)
     rows = rng.normal(rng.choice([0, 30, 1e6]), 1, (9000, columns))
     rows[0] *= rng.choice([1, 1e9])
-    found = assignment.Assignment(Points(rows, np.ones(9000), "euclidean", 1), rows[-n_clusters:])
+    found = yinyang.Assignment(Points(rows, np.ones(9000), "euclidean", 1), rows[-n_clusters:])
     for _ in range(6):
         found.move_to(found.means())
         squares = cdist(rows, found.centres, "sqeuclidean")
@@ -91,7 +92,7 @@ def test_rows_that_are_passed_over_change_neither_labels_nor_errors(seed, n_clus
 
 
 def test_groups_of_several_panels_give_the_same(rng, monkeypatch):
-    monkeypatch.setattr(assignment, "_MAX_GROUPS", 3)
+    monkeypatch.setattr(yinyang, "_MAX_GROUPS", 3)
     rows = rng.normal(size=(5000, 4))
     fitted = KMeans(250, rows[:250], max_iter=10, **PLAIN).fit(rows)
     np.testing.assert_array_equal(fitted.labels_, plain_lloyd(rows, rows[:250], 10)[1])

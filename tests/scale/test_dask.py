@@ -10,7 +10,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import bovw
-from bovw.cluster import KMeans, shards
+from bovw.cluster import KMeans
+from bovw.cluster.kmeans import shards
 
 pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning")
 

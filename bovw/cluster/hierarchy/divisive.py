@@ -15,12 +15,12 @@ from bovw._core.estimator import estimator, generator, learned
 from bovw._core.schema import Array
 from bovw._runtime import remote
 from bovw.cluster.base import CentreClusterer, check_count
-from bovw.cluster.codebook import Metric
-from bovw.cluster.dendrogram import Dendrogram
-from bovw.cluster.growth import Growth
+from bovw.cluster.hierarchy.dendrogram import Dendrogram
+from bovw.cluster.hierarchy.splitting import Growth
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.points import MeanMetric, Points, checked_points
-from bovw.cluster.tree import Tree
+from bovw.neighbors.codebook import Metric
+from bovw.neighbors.tree import Tree
 
 _MOST_BISECTED = 64
 _WIDEST = 256

@@ -9,8 +9,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from bovw._core.errors import BovwError
 from bovw._core.schema import Array
 from bovw._native.jit import helper, inlined, kernel, read_only
-from bovw.cluster import panels
-from bovw.cluster.panels import (
+from bovw.neighbors import panels
+from bovw.neighbors.panels import (
     FAINTEST,
     LARGEST,
     ROUNDED_NORM,
@@ -49,7 +49,7 @@ class Shares(NamedTuple):
     shares: Array
 
 
-class Gaussians:
+class DiagonalGaussians:
     """A mixture, ready to be applied. Memory never grows as rows × components.
 
     A rough filter finds the components that can matter for a row; only those are then measured, in

@@ -4,11 +4,11 @@ import numpy as np
 
 from bovw._core.schema import Array
 from bovw._runtime import parallel
-from bovw.cluster import _search
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.groups import order_by_proximity
+from bovw.cluster.kmeans.sums import ClusterSums
 from bovw.cluster.points import Points
-from bovw.cluster.tally import Tally
+from bovw.neighbors import filtered
+from bovw.neighbors.codebook import Codebook
+from bovw.neighbors.grouped import order_by_proximity
 
 _MAX_GROUPS = 64
 _BOUND_BYTES = 1 << 28
@@ -51,7 +51,7 @@ class Assignment:
         self.labels, self._distances = np.empty(len(rows), np.int32), np.empty(len(rows))
         self._search(np.zeros(len(centres), np.float32), measures_all=True)
         self._tallied = np.full_like(self.labels, -1)
-        self.tally = Tally(len(centres), points.n_coordinates)
+        self.tally = ClusterSums(len(centres), points.n_coordinates)
         self.tally.transfer(points, self._tallied, self.members())
         rest, self._first_size = self._beyond_squares()
         self._squares = self.counted.total(self._distances) - rest  # of the rows; they never change
@@ -119,9 +119,9 @@ class Assignment:
                 labels[part], bounds[...] = 0, 0
             if measures_all:
                 reaches.fill(np.inf)
-            memory = _search.Memory(steps, reaches, bounds, self._drift, self._span)
+            memory = filtered.Memory(steps, reaches, bounds, self._drift, self._span)
             scratch = codebook.scratch_for(rows, 1)
-            _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
+            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, self._tasks, self.points.n_jobs)
         self._is_measured = measures_all

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw._runtime import parallel
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.distances import Ruler, as_table
+from bovw.cluster.distances import DistanceMetric, as_table
 from bovw.cluster.points import Distance, group_sums
+from bovw.neighbors.codebook import Codebook
 
 SAMPLED_ROWS = 4000
 
@@ -50,16 +50,18 @@ def score_clusters(
 ) -> Scores:
     """Score the clusters that ``labels`` gives the rows of ``X``. Label -1 is left out."""
     table = as_table(X)
-    return Judge(Ruler.suiting(table, metric, p, categorical, n_jobs), table).score(labels)
+    return ClusterScorer(
+        DistanceMetric.suiting(table, metric, p, categorical, n_jobs), table
+    ).score(labels)
 
 
-class Judge:
+class ClusterScorer:
     """Scores any number of clusterings of the same rows, measuring the distances once."""
 
-    def __init__(self, ruler: Ruler, table: Array) -> None:
-        self._table, self._ruler = table, ruler
+    def __init__(self, distance: DistanceMetric, table: Array) -> None:
+        self._table, self._distance = table, distance
         self._sample = np.sort(np.random.default_rng(0).permutation(len(table))[:SAMPLED_ROWS])
-        self._distances = ruler.among(ruler.prepare(ruler.take(table, self._sample)))
+        self._distances = distance.among(distance.prepare(distance.take(table, self._sample)))
 
     def score(self, labels: ArrayLike) -> Scores:
         labels, n_rows = np.asarray(labels), len(self._table)
@@ -68,8 +70,8 @@ class Judge:
         require(chosen.any(), "every label is -1")
         distances = self._distances if chosen.all() else self._distances[np.ix_(chosen, chosen)]
         own = np.unique(labels[self._sample][chosen], return_inverse=True)[1]
-        to_clusters = group_sums(distances, own, own.max() + 1)
-        if self._ruler.metric == "euclidean":
+        to_clusters = group_sums(distances, own, int(own.max()) + 1)
+        if self._distance.metric == "euclidean":
             cohesion, separation, ratio = self._about_means(labels)
         else:
             (cohesion, separation), ratio = _about_medoids(distances, to_clusters, own), None
@@ -82,7 +84,7 @@ class Judge:
         parts = parallel.spans(len(members), max(1, _BLOCK_CELLS // self._table.shape[1]))
 
         def rows(part: slice) -> Array:
-            return self._ruler.prepare(self._table[members[part]])
+            return self._distance.prepare(self._table[members[part]])
 
         means = (
             sum(group_sums(rows(part), own[part], len(sizes)) for part in parts) / sizes[:, None]

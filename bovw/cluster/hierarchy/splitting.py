@@ -14,9 +14,9 @@ from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.cluster.base import set_count
 from bovw.cluster.kmeans import KMeans
+from bovw.cluster.kmeans.sums import ClusterSums
 from bovw.cluster.points import Points
-from bovw.cluster.tally import Tally
-from bovw.cluster.tree import Tree
+from bovw.neighbors.tree import Tree
 
 
 class Parts(NamedTuple):
@@ -152,7 +152,9 @@ def _at_means(points: Points, labels: Array) -> Parts:
     """A part at the mean of each label that has any weight."""
     used = np.unique(labels[points.weights > 0])
     labels = np.searchsorted(used, labels).clip(max=len(used) - 1).astype(np.int32)
-    means = Tally.of(points, labels, len(used)).means(np.zeros((len(used), points.n_coordinates)))
+    means = ClusterSums.of(points, labels, len(used)).means(
+        np.zeros((len(used), points.n_coordinates))
+    )
     centres = points.centres_at(means)
     parts = map(points.take, _members(labels, list(range(len(used)))))
     errors = [own.total(own.nearest(at[None])[1]) for own, at in zip(parts, centres, strict=True)]

@@ -16,29 +16,25 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic, register_jitable
 
 from bovw._core.schema import Array
-from bovw._native.jit import helper, inlined, kernel
+from bovw._native.jit import helper, kernel
 from bovw._native.simd import (
     AHEAD,
     F32,
-    I16,
-    I32,
     I64,
-    call,
     higher,
     load,
-    load_bytes,
     lower,
     prefetch,
     splat,
     store,
     unpack,
 )
-from bovw.cluster.panels import (
+from bovw.neighbors.exact import Index, insert_neighbor, squared_distance
+from bovw.neighbors.panels import (
     FAINTEST,
     LARGEST,
     ROUNDED_NORM,
     TILE,
-    accumulate,
     lowest_except,
     score_tile,
     slots_within,
@@ -48,8 +44,6 @@ STRIDE = 64  # rows whose flags fit one integer; a block is a multiple of it
 SAFE_SQUARE = 1e36  # past this squared norm, float32 scores could overflow
 
 _ROUND_UP, _ROUND_DOWN = np.float32(1 + 2**-20), np.float32(1 - 2**-20)
-
-type Index = int | np.integer
 
 
 class Packed(NamedTuple):
@@ -128,57 +122,6 @@ def _keep_lowest(_: Any, values: Any, start: Any, lowest: Any) -> Any:
     return types.void(values, start, lowest), emit
 
 
-@intrinsic
-def _add_gap(_: Any, total: Any, x: Any, c: Any) -> Any:
-    """Add one column's share of a squared distance: differing bits, or the squared difference."""
-    is_whole = c in types.integer_domain
-    result = types.int32 if is_whole else types.float64
-
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        total, x, centre = (
-            context.cast(b, value, kind, result)
-            for value, kind in zip(args, signature.args, strict=True)
-        )
-        if c == types.uint32:
-            return b.add(total, b.ctpop(b.xor(x, centre)))
-        add, subtract, multiply = (b.add, b.sub, b.mul) if is_whole else (b.fadd, b.fsub, b.fmul)
-        difference = subtract(x, centre)
-        return add(total, multiply(difference, difference))
-
-    return result(total, x, c), emit
-
-
-@intrinsic
-def _head_start(_: Any, rows: Any, row: Any, centres: Any, centre: Any) -> Any:
-    """For bytes, the columns that whole vectors cover and their share of the squared distance.
-
-    Left to itself, LLVM widens bytes to 32 bits at once, which takes twice the instructions.
-    """
-    result, step = types.UniTuple(types.int32, 2), 32
-    ints, shorts = ir.VectorType(I32, 8), ir.VectorType(I16, 16)
-
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
-        if signature.args[2].dtype != types.uint8:
-            return context.make_tuple(b, result, [I32(0), I32(0)])
-        rows, row, centres, centre = unpack(context, b, signature, args)
-        columns, total = b.extract_value(rows.shape, 1), cgutils.alloca_once_value(b, ints(None))
-        covered = b.and_(columns, I64(-step))
-        with cgutils.for_range_slice(b, I64(0), covered, I64(step)) as (column, _):
-            x, c = (
-                load_bytes(b, array, b.add(b.mul(i, columns), column), step)
-                for array, i in ((rows, row), (centres, centre))
-            )
-            high, low = (call(b, f"llvm.{end}.v32i8", x.type, x, c) for end in ("umax", "umin"))
-            pairs = b.bitcast(b.sub(high, low), shorts)
-            for half in (b.and_(pairs, shorts([255] * 16)), b.lshr(pairs, shorts([8] * 16))):
-                gaps = b.bitcast(half, ints)
-                b.store(accumulate(b, "int16", b.load(total), gaps, gaps), total)
-        summed = call(b, "llvm.vector.reduce.add.v8i32", I32, b.load(total))
-        return context.make_tuple(b, result, [b.trunc(covered, I32), summed])
-
-    return result(rows, row, centres, centre), emit
-
-
 @register_jitable
 def _lower(a: float, b: float) -> float:
     return a if a < b else b  # one instruction, unlike min, which minds NaN
@@ -187,70 +130,6 @@ def _lower(a: float, b: float) -> float:
 @register_jitable
 def _higher(a: float, b: float) -> float:
     return a if a > b else b
-
-
-@inlined
-def _distance(rows: Array, row: Index, centres: Array, centre: Index) -> float:
-    covered, total = _head_start(rows, row, centres, centre)
-    for column in range(np.uint64(covered), np.uint64(rows.shape[1])):
-        total = _add_gap(total, rows[row, column], centres[centre, column])
-    return float(total)
-
-
-@inlined
-def _rank(labels: Array, distances: Array, row: Index, centre: Index, distance: float) -> None:
-    """Put a centre in its place among a row's nearest, if it has one. Ties go to the lowest."""
-    rank = last = labels.shape[1] - 1
-    while rank >= 0 and (distance, centre) < (distances[row, rank], labels[row, rank]):
-        if rank < last:
-            labels[row, rank + 1] = labels[row, rank]
-            distances[row, rank + 1] = distances[row, rank]
-        labels[row, rank], distances[row, rank] = centre, distance
-        rank -= 1
-
-
-@kernel
-def descend(
-    rows: Array,
-    centres: Array,
-    starts: Array,
-    children: Array,
-    labels: Array,
-    distances: Array,
-    beam: Array,
-    gaps: Array,
-) -> None:
-    """Fill ``labels`` and ``distances`` by a beam search of a `tree.Tree`, as wide as they are."""
-    n_leaves, width = len(centres) - (len(starts) - 1), labels.shape[1]
-    for row in range(len(rows)):
-        for rank in range(width):
-            labels[row, rank], distances[row, rank] = len(centres), np.inf
-        labels[row, 0], n_branches = n_leaves, 1
-        while n_branches:
-            for rank in range(width):
-                beam[rank], gaps[rank] = labels[row, rank], distances[row, rank]
-                labels[row, rank], distances[row, rank] = len(centres), np.inf
-            for rank in range(width):
-                node = beam[rank]
-                if node < n_leaves:
-                    _rank(labels, distances, row, node, gaps[rank])
-                elif node < len(centres):
-                    for entry in range(starts[node - n_leaves], starts[node - n_leaves + 1]):
-                        child = children[np.uint64(entry)]
-                        distance = _distance(rows, row, centres, np.uint32(child))
-                        if distance <= distances[row, width - 1]:
-                            _rank(labels, distances, row, child, distance)
-            n_branches = 0
-            for rank in range(width):
-                n_branches += n_leaves <= labels[row, rank] < len(centres)
-
-
-@kernel
-def measure_all(rows: Array, centres: Array, distances: Array) -> None:
-    """Fill ``distances`` with every row's exact squared distance to every centre."""
-    for row in range(len(rows)):
-        for centre in range(len(centres)):
-            distances[row, centre] = _distance(rows, row, centres, centre)
 
 
 @helper
@@ -364,7 +243,9 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
                 centre = np.uint32(order[np.uint64(panel * width + trailing_zeros(slots))])
                 slots &= slots - 1
                 if centre != labels[row, 0]:
-                    _rank(labels, distances, row, centre, _distance(rows, row, centres, centre))
+                    insert_neighbor(
+                        labels, distances, row, centre, squared_distance(rows, row, centres, centre)
+                    )
 
 
 @helper
@@ -438,9 +319,9 @@ def _measure_few(
         for number in range(len(packed.centres)):
             centre = np.uint32(number)
             if centre != own:
-                distance = _distance(rows, row, packed.centres, centre)
+                distance = squared_distance(rows, row, packed.centres, centre)
                 second = _lower(second, _higher(distance, distances[row, 0]))
-                _rank(labels, distances, row, centre, distance)
+                insert_neighbor(labels, distances, row, centre, distance)
         if len(memory.steps):
             reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
             bounds[row] = (np.sqrt(second) + memory.drift[0]) * _ROUND_DOWN
@@ -472,7 +353,7 @@ def assign(
                 prefetch(block, scratch.doubted[min(i + AHEAD, count - 1)])
                 doubted = scratch.doubted[i]
                 label = scratch.former[doubted] = np.uint32(own[doubted, 0])
-                gap = gaps[doubted, 0] = _distance(block, doubted, packed.centres, label)
+                gap = gaps[doubted, 0] = squared_distance(block, doubted, packed.centres, label)
                 reach[doubted] = np.sqrt(gap) * _ROUND_UP
         count = _doubt(bounds, reach, drift, scratch)
         if not count:

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bovw._runtime import parallel
+from bovw.cluster.kmeans.seeding import kmeans_plus_plus
+from bovw.cluster.kmeans.sums import ClusterSums
 from bovw.cluster.points import Points
-from bovw.cluster.seeding import kmeans_plus_plus
-from bovw.cluster.tally import Tally
 
 _POINTS_PER_GROUP = 512
 
@@ -26,7 +26,7 @@ def condense(points: Points, size: int, rng: np.random.Generator) -> Points:
         group = points.take(slice(first, stop))
         if group.weights.any():
             seeds = kmeans_plus_plus(group, share.stop - share.start, rng)
-            tally = Tally.of(group, group.nearest(seeds)[0], len(seeds))
+            tally = ClusterSums.of(group, group.nearest(seeds)[0], len(seeds))
             centres.append(group.centres_at(tally.means(group.coordinates(seeds))))
             masses.append(tally.masses)
     return replace(points, rows=np.concatenate(centres), weights=np.concatenate(masses))

@@ -10,13 +10,13 @@ from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, learned
 from bovw._core.schema import Array, Count, NonNegative
 from bovw._runtime import parallel
-from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer
-from bovw.cluster.lloyd import converge, fill_empty_clusters
+from bovw.cluster.kmeans.lloyd import converge, fill_empty_clusters
+from bovw.cluster.kmeans.refine import refine
+from bovw.cluster.kmeans.seeding import Start, start
+from bovw.cluster.kmeans.sums import ClusterSums
+from bovw.cluster.kmeans.yinyang import Assignment
 from bovw.cluster.points import MeanMetric, Points, checked_points
-from bovw.cluster.refine import refine
-from bovw.cluster.seeding import Start, start
-from bovw.cluster.tally import Tally
 
 _START_ROWS_PER_CLUSTER = 16
 _START_ITERATIONS = 5
@@ -115,7 +115,7 @@ class MiniBatchKMeans(CentreClusterer):
     def _learn(self, batch: Points) -> float:
         """Move the means towards a batch, and return its error beforehand."""
         labels, distances = batch.nearest(batch.centres_at(self.means_))
-        tally = Tally.of(batch, labels, self.n_clusters)
+        tally = ClusterSums.of(batch, labels, self.n_clusters)
         self.masses_ = self.masses_ + tally.masses
         rates = tally.masses / np.where(self.masses_ > 0, self.masses_, 1)
         self.means_ = self.means_ + rates[:, None] * (tally.means(self.means_) - self.means_)

@@ -6,10 +6,10 @@ import numpy as np
 
 from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw._native.jit import read_only
+from bovw._native.jit import kernel, read_only
 from bovw._runtime import parallel
-from bovw.cluster import _search
-from bovw.cluster.codebook import Metric, conformed
+from bovw.neighbors.codebook import Metric, conformed
+from bovw.neighbors.exact import insert_neighbor, squared_distance
 
 _TASK_ROWS = 192
 _MAX_BYTE_COLUMNS = 2**31 // 255**2  # past this, a sum of squares could overflow
@@ -36,7 +36,7 @@ class Tree(NamedTuple):
         layout = read_only(self.starts), read_only(self.children)
         labels, distances = np.empty((len(rows), count), np.int32), np.empty((len(rows), count))
         parallel.map_all(
-            lambda part: _search.descend(
+            lambda part: _descend(
                 rows[part],
                 centres,
                 *layout,
@@ -64,3 +64,39 @@ class Tree(NamedTuple):
         require(np.array_equal(np.sort(children), others), problem)
         parents = np.repeat(np.arange(self.n_leaves, len(self.centres)), counts.astype(int))
         require(((children < self.n_leaves) | (children > parents)).all(), problem)
+
+
+@kernel
+def _descend(
+    rows: Array,
+    centres: Array,
+    starts: Array,
+    children: Array,
+    labels: Array,
+    distances: Array,
+    beam: Array,
+    gaps: Array,
+) -> None:
+    """Fill ``labels`` and ``distances`` by a beam search of a `Tree`, as wide as they are."""
+    n_leaves, width = len(centres) - (len(starts) - 1), labels.shape[1]
+    for row in range(len(rows)):
+        for rank in range(width):
+            labels[row, rank], distances[row, rank] = len(centres), np.inf
+        labels[row, 0], n_branches = n_leaves, 1
+        while n_branches:
+            for rank in range(width):
+                beam[rank], gaps[rank] = labels[row, rank], distances[row, rank]
+                labels[row, rank], distances[row, rank] = len(centres), np.inf
+            for rank in range(width):
+                node = beam[rank]
+                if node < n_leaves:
+                    insert_neighbor(labels, distances, row, node, gaps[rank])
+                elif node < len(centres):
+                    for entry in range(starts[node - n_leaves], starts[node - n_leaves + 1]):
+                        child = children[np.uint64(entry)]
+                        distance = squared_distance(rows, row, centres, np.uint32(child))
+                        if distance <= distances[row, width - 1]:
+                            insert_neighbor(labels, distances, row, child, distance)
+            n_branches = 0
+            for rank in range(width):
+                n_branches += n_leaves <= labels[row, rank] < len(centres)

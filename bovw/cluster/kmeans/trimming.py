@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from bovw._core.schema import Array
-from bovw.cluster.assignment import Assignment
-from bovw.cluster.codebook import Codebook
+from bovw.cluster.kmeans.seeding import random_rows
+from bovw.cluster.kmeans.yinyang import Assignment
 from bovw.cluster.points import Points
-from bovw.cluster.seeding import random_rows
+from bovw.neighbors.codebook import Codebook
 
 _WITNESSES_PER_CLUSTER, _FEWEST_WITNESSES = 32, 512
 _NEIGHBOURS = 4

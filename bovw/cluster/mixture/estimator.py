@@ -13,9 +13,9 @@ from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Positive, Seed
 from bovw._runtime import parallel
-from bovw.cluster import leaning
-from bovw.cluster.gaussians import Gaussians
 from bovw.cluster.kmeans import KMeans
+from bovw.cluster.mixture import full
+from bovw.cluster.mixture.diagonal import DiagonalGaussians
 from bovw.cluster.points import Points, checked_points, group_sums
 
 _TASK_ROWS = 1 << 13  # few enough for sums in float32
@@ -75,7 +75,7 @@ class GaussianMixture(DensityMixin, Estimator):
         floor = self.min_variance * np.maximum(variances, 1e-9 * variances.max() or 1.0)
         self.covariances_ += floor
         if self.covariance_type == "full":
-            return self._fit_leaning(points, floor)
+            return self._fit_full(points, floor)
 
         bounds: list[float] = []
         self.converged_ = False
@@ -128,17 +128,19 @@ class GaussianMixture(DensityMixin, Estimator):
         variances = self.covariances_.diagonal(0, 1, 2) if is_full else self.covariances_
         require((self.weights_ > 0).all() and (variances > 0).all(), "the mixture is malformed")
 
-    def _fit_leaning(self, points: Points, floor: Array) -> Self:
+    def _fit_full(self, points: Points, floor: Array) -> Self:
         start = self.weights_, self.means_, self.covariances_
         with progress.stage("Fitting the mixture"):
-            found = leaning.fit(points, start, floor, self.max_iter, self.tol)
+            found = full.fit(points, start, floor, self.max_iter, self.tol)
         self.weights_, self.means_, self.covariances_, self.lower_bounds_, self.converged_ = found
         self.n_iter_ = len(self.lower_bounds_)
         return self
 
-    def _gaussians(self, rows: Array) -> Gaussians:
+    def _gaussians(self, rows: Array) -> DiagonalGaussians:
         dtype = np.float64 if rows.dtype == np.float64 else np.float32
-        return Gaussians(self.weights_, self.means_, self.covariances_, dtype, _NEGLIGIBLE[dtype])
+        return DiagonalGaussians(
+            self.weights_, self.means_, self.covariances_, dtype, _NEGLIGIBLE[dtype]
+        )
 
     def _expect(self, points: Points) -> tuple[Array, float]:
         gaussians = self._gaussians(points.rows)
@@ -171,7 +173,7 @@ class GaussianMixture(DensityMixin, Estimator):
         check_is_fitted(self, "lower_bounds_")
         rows = checked_points(self, X, None, "euclidean", reset=False).rows
         if self.covariance_type == "full":
-            blocks = leaning.shares(rows, self.weights_, self.means_, self.covariances_)
+            blocks = full.shares(rows, self.weights_, self.means_, self.covariances_)
             return np.concatenate([answer(*block) for block in blocks])
         gaussians = self._gaussians(rows)
 

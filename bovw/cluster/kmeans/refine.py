@@ -6,10 +6,11 @@ import numpy as np
 
 from bovw._core.progress import Advance
 from bovw._core.schema import Array
-from bovw.cluster import _sums
-from bovw.cluster.assignment import Assignment
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.lloyd import converge
+from bovw._native.jit import allocating_kernel
+from bovw.cluster.kmeans.lloyd import converge
+from bovw.cluster.kmeans.sums import load_point
+from bovw.cluster.kmeans.yinyang import Assignment
+from bovw.neighbors.codebook import Codebook
 
 _SPLIT_PASSES = 3
 _MERGE_PARTNERS = 3
@@ -71,9 +72,7 @@ def _splits(assignment: Assignment, means: Array, rng: np.random.Generator) -> t
     for _ in range(_SPLIT_PASSES):
         sums, far_mass = np.zeros_like(means), np.zeros(len(means))
         planes = means, normals, offsets
-        _sums.sum_far_sides(
-            points.rows, points.is_bits, points.weights, labels, *planes, sums, far_mass
-        )
+        _sum_far_sides(points.rows, points.is_bits, points.weights, labels, *planes, sums, far_mass)
         near_mass = masses - far_mass
         is_split = (far_mass > 0) & (near_mass > 1e-9 * masses)
         far = sums / np.where(is_split, far_mass, np.inf)[:, None]
@@ -108,3 +107,30 @@ def _pair_up(gains: Array, means: Array, masses: Array, tried: set[int]) -> list
             swaps.append(_Swap(split, kept, freed))
             used.update((split, kept, freed))
     return swaps
+
+
+@allocating_kernel
+def _sum_far_sides(
+    rows: Array,
+    is_bits: bool,
+    weights: Array,
+    labels: Array,
+    means: Array,
+    normals: Array,
+    offsets: Array,
+    sums: Array,
+    masses: Array,
+) -> None:
+    """Add up, relative to its cluster's mean, each row that lies beyond its cluster's plane."""
+    point = np.empty(means.shape[1])
+    for row in range(len(rows)):
+        load_point(rows, row, is_bits, point)
+        cluster, height = labels[row], 0.0
+        for column in range(len(point)):
+            point[column] -= means[cluster, column]
+            height += point[column] * normals[cluster, column]
+        if height > offsets[cluster]:
+            weight = weights[row]
+            masses[cluster] += weight
+            for column in range(len(point)):
+                sums[cluster, column] += weight * point[column]

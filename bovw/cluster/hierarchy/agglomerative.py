@@ -12,8 +12,8 @@ from bovw._core.estimator import estimator, keyword, learned
 from bovw._core.schema import Array, Count, NonNegative
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
-from bovw.cluster.dendrogram import Dendrogram
-from bovw.cluster.distances import Ruler
+from bovw.cluster.distances import DistanceMetric
+from bovw.cluster.hierarchy.dendrogram import Dendrogram
 
 
 @estimator
@@ -46,10 +46,10 @@ class AgglomerativeClustering(DistanceClusterer):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Cluster the rows of ``X``."""
         self.check_settings()
-        ruler, rows = self._measured(self._table(X, reset=True))
+        distance, rows = self._measured(self._table(X, reset=True))
         method = "centroid" if self.linkage == "mean" else self.linkage
         require(
-            method not in ("ward", "centroid") or ruler.metric == "euclidean",
+            method not in ("ward", "centroid") or distance.metric == "euclidean",
             f"{self.linkage} linkage compares means, which need Euclidean distance; "
             f"for {self.metric} use average, complete or single linkage",
         )
@@ -60,8 +60,8 @@ class AgglomerativeClustering(DistanceClusterer):
         check_count(len(rows), count or 1)
         self._check_pairs(len(rows))
         with progress.stage(f"Clustering {len(rows):,} rows"):
-            order = _central_first(ruler, rows)
-            pairs = ruler.condensed(ruler.take(rows, order))
+            order = _central_first(distance, rows)
+            pairs = distance.condensed(distance.take(rows, order))
             self.merges_ = hierarchy.linkage(pairs, method) if len(pairs) else np.empty((0, 4))
         joined = self.merges_[:, :2].astype(int)
         self.merges_[:, :2] = np.sort(np.append(order, np.arange(len(rows), 2 * len(rows)))[joined])
@@ -70,8 +70,10 @@ class AgglomerativeClustering(DistanceClusterer):
         return self
 
 
-def _central_first(ruler: Ruler, rows: Array) -> Array:
+def _central_first(distance: DistanceMetric, rows: Array) -> Array:
     """SciPy reads an early row's distances fastest, and comes back most often to central rows."""
     some = slice(None, None, len(rows) // 32 + 1)
-    distances = rows[:, some] if ruler.metric == "precomputed" else ruler.between(rows, rows[some])
+    distances = (
+        rows[:, some] if distance.metric == "precomputed" else distance.between(rows, rows[some])
+    )
     return np.argsort(distances.sum(axis=1), kind="stable")

@@ -13,10 +13,10 @@ from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, Seed
 from bovw._runtime import parallel
-from bovw.cluster import _swaps
 from bovw.cluster.any_distance import MAX_PAIRED_ROWS, DistanceClusterer
 from bovw.cluster.base import check_count, warn_if_fewer
-from bovw.cluster.distances import Ruler, plain_cells
+from bovw.cluster.distances import DistanceMetric, plain_cells
+from bovw.cluster.medoids import fasterpam
 from bovw.cluster.points import checked_weights
 
 _BLOCK_CELLS = 1 << 22
@@ -54,17 +54,17 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``."""
         self.check_settings()
-        ruler, rows = self._measured(table := self._table(X, reset=True))
+        distance, rows = self._measured(table := self._table(X, reset=True))
         weights, rng = checked_weights(sample_weight, len(rows)), generator(self.random_state)
         check_count(int(np.count_nonzero(weights)), self.n_clusters)
         require(self.sample_size >= self.n_clusters, "sample_size must be at least n_clusters")
         chosen = rng.permutation(self._eligible(rows, weights > 0))[: self.sample_size]
         with progress.stage(f"Clustering {len(chosen):,} rows") as advance:
-            distances = _scaled(ruler, ruler.take(rows, chosen))
+            distances = _scaled(distance, distance.take(rows, chosen))
             medoids = _spread_out(distances, weights[chosen], self.n_clusters, rng)
             self.n_iter_ = _improve(distances, weights[chosen], medoids, self.max_iter, advance)
         self.medoid_indices_, self.n_sampled_ = np.sort(chosen[medoids]), len(chosen)
-        centres, self.ranges_ = table[self.medoid_indices_], ruler.ranges
+        centres, self.ranges_ = table[self.medoid_indices_], distance.ranges
         is_numbers = centres.dtype != object and np.isfinite(centres).all()
         self.cluster_centers_ = centres if is_numbers else plain_cells(centres)
 
@@ -97,8 +97,8 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
         return self.n_clusters
 
     @property
-    def _ruler(self) -> Ruler:
-        return Ruler(self.metric, self.p, self.ranges_, self.n_jobs)
+    def _distance(self) -> DistanceMetric:
+        return DistanceMetric(self.metric, self.p, self.ranges_, self.n_jobs)
 
     def _eligible(self, rows: Array, has_weight: Array) -> Array:
         """Under Gower's distance a nearly empty row is close to all, so it stands for none."""
@@ -110,12 +110,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
 
     def _new_rows(self, X: ArrayLike) -> Array:
         check_is_fitted(self, "labels_")
-        return self._ruler.prepare(self._table(X, reset=False))
+        return self._distance.prepare(self._table(X, reset=False))
 
     def _to_medoids(self, rows: Array) -> Array:
         if self.metric == "precomputed":
             return rows[:, self.medoid_indices_]
-        return self._ruler.between(rows, self._ruler.prepare(self.cluster_centers_))
+        return self._distance.between(rows, self._distance.prepare(self.cluster_centers_))
 
     def _nearest(self, rows: Array) -> tuple[Array, Array]:
         labels, gaps = np.empty(len(rows), np.int32), np.empty(len(rows))
@@ -125,12 +125,12 @@ class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceCluste
         return labels, gaps
 
 
-def _scaled(ruler: Ruler, rows: Array) -> Array:
+def _scaled(distance: DistanceMetric, rows: Array) -> Array:
     """The distances in float32, which halves the memory; in units that it can hold."""
     largest = np.abs(rows).max()
-    if ruler.metric not in ("hamming", "gower") and largest and not 1e-10 < largest < 1e10:
+    if distance.metric not in ("hamming", "gower") and largest and not 1e-10 < largest < 1e10:
         rows = rows / largest
-    return ruler.among(rows, np.float32)
+    return distance.among(rows, np.float32)
 
 
 def _spread_out(distances: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
@@ -152,6 +152,6 @@ def _improve(
         return 1
     n_passes, n_idle = 0, 0
     while n_passes < max_iter and n_idle < len(weights):
-        n_passes, n_idle = n_passes + 1, _swaps.sweep(distances, weights, medoids, n_idle)
+        n_passes, n_idle = n_passes + 1, fasterpam.sweep(distances, weights, medoids, n_idle)
         advance()
     return n_passes

@@ -5,10 +5,10 @@ import numpy as np
 from bovw._core.progress import Advance
 from bovw._core.schema import Array
 from bovw._native.jit import kernel
-from bovw.cluster.codebook import Codebook
+from bovw.cluster.kmeans.sums import ClusterSums
+from bovw.cluster.kmeans.trimming import farthest
 from bovw.cluster.points import Points
-from bovw.cluster.tally import Tally
-from bovw.cluster.trimming import farthest
+from bovw.neighbors.codebook import Codebook
 
 _CANDIDATES = 4  # the nearest centres, as a sweep starts, that a row may be moved among
 
@@ -29,7 +29,7 @@ def converge(
         errors.append(points.total(distances * (labels >= 0)))
         if len(errors) > 1 and errors[-1] >= errors[-2] * (1 - tol):
             break
-        tally = Tally.of(points, labels, len(centres))
+        tally = ClusterSums.of(points, labels, len(centres))
         centres = tally.means(centres.astype(np.float64))
         _sweep(points.rows, points.weights, candidates, labels, centres, tally.masses)
         advance()

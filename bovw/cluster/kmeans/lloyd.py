@@ -3,7 +3,7 @@
 import numpy as np
 
 from bovw._core.progress import Advance
-from bovw.cluster.assignment import Assignment
+from bovw.cluster.kmeans.yinyang import Assignment
 
 
 def converge(assignment: Assignment, max_iter: int, tol: float, advance: Advance) -> list[float]:

@@ -12,14 +12,14 @@ from bovw._core import progress
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
 from bovw._runtime import parallel, remote
-from bovw.cluster.agglomerative import AgglomerativeClustering
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import metric_of, set_count
-from bovw.cluster.distances import Ruler, as_table
+from bovw.cluster.distances import DistanceMetric, as_table
+from bovw.cluster.hierarchy.agglomerative import AgglomerativeClustering
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.mixture import GaussianMixture
-from bovw.cluster.scores import Judge
 from bovw.cluster.spectral import SpectralClustering
+from bovw.cluster.validation.scores import ClusterScorer
 
 _MOST_CLUSTERS, _EVERY_COUNT, _STEP = 256, 20, 1.1
 _SAMPLED_ROWS, _SAMPLED_CELLS, _PAIRED_ROWS = 20_000, 1 << 22, 2000
@@ -93,7 +93,7 @@ def _sample(table: Array, method: Any) -> Array:
     size = min(_SAMPLED_ROWS, max(_PAIRED_ROWS, _SAMPLED_CELLS // table.shape[1]))
     size = _PAIRED_ROWS if isinstance(method, DistanceClusterer) else size
     chosen = np.sort(np.random.default_rng(0).permutation(len(table))[:size])
-    return ruler_of(method, table).take(table, chosen)
+    return distance_of(method, table).take(table, chosen)
 
 
 def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidence]:
@@ -113,10 +113,10 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
             heights = heights + 1e-3 * (heights[0] or 1)
             return lambda count: {"Ratio of merge heights": heights[count - 2] / heights[count - 1]}
 
-    judge = Judge(ruler_of(method, table), table)
+    scorer = ClusterScorer(distance_of(method, table), table)
 
     def weigh(count: int) -> Evidence:
-        scores = judge.score(
+        scores = scorer.score(
             tree.cut(count) if tree else set_count(clone(method), count).fit_predict(table)
         )
         silhouette, ratio = scores.silhouette or 0.0, scores.calinski_harabasz
@@ -149,7 +149,7 @@ def _has_few_values(table: Array) -> bool:
     return any(1 < len(np.unique(column)) <= min(10, len(table) // 4) for column in table.T)
 
 
-def ruler_of(method: Any, table: Array) -> Ruler:
+def distance_of(method: Any, table: Array) -> DistanceMetric:
     """The distance that a clusterer goes by."""
     defaults: dict[str, Any] = {"metric": "euclidean", "p": 2, "categorical": None, "n_jobs": None}
-    return Ruler.suiting(table, *(getattr(method, *each) for each in defaults.items()))
+    return DistanceMetric.suiting(table, *(getattr(method, *each) for each in defaults.items()))

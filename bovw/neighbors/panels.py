@@ -7,8 +7,6 @@ and the type of its elements picks the instruction:
     int16    two numbers a word    multiply and add pairs, which LLVM maps to any processor
     float32  one number a word     fused multiply-add
     uint32   32 bits a word        exclusive or, then population count
-
-numba's cache does not notice an edit to this file: clear ``__pycache__`` after one.
 """
 
 from typing import Any, NamedTuple

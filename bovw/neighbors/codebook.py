@@ -8,7 +8,7 @@ from bovw._core.errors import BovwError
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import parallel
-from bovw.cluster import _search, panels
+from bovw.neighbors import exact, filtered, panels
 
 type Metric = Literal["euclidean", "hamming"]
 
@@ -21,7 +21,7 @@ _UNIT_ROUNDOFF = 2.0**-24
 _ORIGIN_SAMPLE = 32
 _SHORT_COLUMNS, _SHORT_CENTRES = (32, 1 << 14), 16
 _FEW_CENTRES, _FEW_SHORT_CENTRES, _FEW_COLUMNS = 4, 8, 4  # measured sooner than filtered
-_UNFILTERED = _search.Packed(
+_UNFILTERED = filtered.Packed(
     centres=np.empty((0, 0)),
     order=np.empty(0, np.int32),
     slots=np.empty(0, np.uint32),
@@ -48,7 +48,7 @@ class Codebook:
             raise BovwError("centres must be a matrix of finite numbers, one centre a row")
         self.order = np.arange(len(self.centres), dtype=np.int32)
         self._origin: Array | None = None
-        self._packed: dict[str, _search.Packed] = {}
+        self._packed: dict[str, filtered.Packed] = {}
 
     def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
         """The numbers of each row's ``count`` nearest centres, and their distances.
@@ -67,8 +67,8 @@ class Codebook:
             reaches = np.zeros((1, len(scratch.limits)), np.float32)
             bounds, span = self._bounds_for(rows[part], count, len(scratch.limits))
             drift = np.zeros(bounds.shape[1], np.float32)
-            memory = _search.Memory(drift[:0], reaches, bounds, drift, span)
-            _search.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
+            memory = filtered.Memory(drift[:0], reaches, bounds, drift, span)
+            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
 
         parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
         if len(rows) and labels.max() >= len(self.centres):
@@ -81,7 +81,7 @@ class Codebook:
         rows, centres = self.conform(rows), self._exact_centres()
         distances = np.empty((len(rows), len(centres)))
         parallel.map_all(
-            lambda part: _search.measure_all(rows[part], centres, distances[part]),
+            lambda part: exact.measure_all(rows[part], centres, distances[part]),
             self.tasks_for(rows, n_jobs),
             n_jobs,
         )
@@ -107,8 +107,8 @@ class Codebook:
 
     def block_length(self, rows: Array) -> int:
         fitting = min(_SCORE_BYTES // (4 * len(self.centres)), _WORD_BYTES // (2 * rows.shape[1]))
-        strides = min(fitting, len(rows) + _search.STRIDE - 1, 1024) // _search.STRIDE
-        return max(1, strides) * _search.STRIDE
+        strides = min(fitting, len(rows) + filtered.STRIDE - 1, 1024) // filtered.STRIDE
+        return max(1, strides) * filtered.STRIDE
 
     def tasks_for(self, rows: Array, n_jobs: int | None) -> list[slice]:
         """Whole blocks of rows: enough work to pay for a thread, little enough to interrupt."""
@@ -120,10 +120,10 @@ class Codebook:
         block = self.block_length(rows)
         return parallel.spans(len(rows), block * max(1, -(-len(rows) // (block * max(wanted, 1)))))
 
-    def scratch_for(self, rows: Array, count: int) -> _search.Scratch:
+    def scratch_for(self, rows: Array, count: int) -> filtered.Scratch:
         packed, block = self.packed_for(rows), self.block_length(rows)
         (n_panels, n_words, width), element = packed.panels.shape, packed.element.dtype
-        return _search.Scratch(
+        return filtered.Scratch(
             words=np.zeros((block, n_words * 4 // element.itemsize), element),
             scores=panels.aligned((n_panels, block, width), np.float32),
             minima=np.full((n_panels, block), np.inf, np.float32),
@@ -132,21 +132,21 @@ class Codebook:
             factors=np.zeros(block, np.float32),
             slacks=np.zeros(block, np.float32),
             limits=np.zeros(block, np.float32),
-            flags=np.empty(block // _search.STRIDE, np.int64),
+            flags=np.empty(block // filtered.STRIDE, np.int64),
             chosen=np.empty(block + panels.TILE, np.uint32),
             doubted=np.empty(block, np.uint32),
             former=np.empty(block, np.uint32),
-            in_doubt=np.empty((max(n_panels, 1), block // _search.STRIDE), np.int64),
+            in_doubt=np.empty((max(n_panels, 1), block // filtered.STRIDE), np.int64),
         )
 
-    def packed_for(self, rows: Array) -> _search.Packed:
+    def packed_for(self, rows: Array) -> filtered.Packed:
         element = _element_for(rows)
         if element not in self._packed:
             self._packed[element] = self._pack(element)
         return self._packed[element]
 
     def _bounds_for(self, rows: Array, count: int, block: int) -> tuple[Array, int]:
-        """Which groups to search, as `_search.Memory` has it, and the panels in a group."""
+        """Which groups to search, as `filtered.Memory` has it, and the panels in a group."""
         return np.zeros((1, 1, block), np.float32), len(self.packed_for(rows).panels)
 
     def _exact_centres(self) -> Array:
@@ -154,7 +154,7 @@ class Codebook:
             return panels.padded(self.centres, np.uint8).view(np.uint32)
         return self.centres
 
-    def _pack(self, element: str) -> _search.Packed:
+    def _pack(self, element: str) -> filtered.Packed:
         centres = self._exact_centres()
         few = _FEW_SHORT_CENTRES if centres.shape[1] <= _FEW_COLUMNS else _FEW_CENTRES
         if len(centres) <= few:
@@ -170,7 +170,7 @@ class Codebook:
         slots = np.empty(len(centres), np.uint32)
         slots[self.order] = np.arange(len(centres))
         layout, slot_bias = panels.lay_out(rounded, bias, panels.width_for(element), slots)
-        return _search.Packed(
+        return filtered.Packed(
             centres=centres,
             order=self.order,
             slots=slots,
@@ -203,7 +203,7 @@ def _round(
     squares = np.einsum("ij,ij->i", offsets, offsets)
     relative = 2 * (centres.shape[1] + 8) * _UNIT_ROUNDOFF
     underflow = 1e-36 * centres.shape[1]
-    if not (squares.max() < _search.SAFE_SQUARE and relative < 0.1):
+    if not (squares.max() < filtered.SAFE_SQUARE and relative < 0.1):
         return np.zeros_like(centres, element), np.zeros(len(centres)), 0.0, (np.inf, 0, 0)
     bias = squares * (1 - relative)
     if element == "float32" and _suits_shorts(offsets.shape, squares):

@@ -11,10 +11,10 @@ import numpy as np
 from bovw._core.errors import BovwError
 from bovw._core.schema import Array
 from bovw._runtime import mapped, remote
-from bovw.cluster.assignment import Assignment
-from bovw.cluster.codebook import Codebook
+from bovw.cluster.kmeans.sums import ClusterSums
+from bovw.cluster.kmeans.yinyang import Assignment
 from bovw.cluster.points import Points
-from bovw.cluster.tally import Tally
+from bovw.neighbors.codebook import Codebook
 
 _MOST_SHARD_BYTES = 1 << 28
 
@@ -52,10 +52,14 @@ def _checksum(rows: Array) -> int:
     return zlib.crc32(rows.data)
 
 
-def _sums(shard: _Shard, centres: Array) -> tuple[Tally, float, int]:
+def _sums(shard: _Shard, centres: Array) -> tuple[ClusterSums, float, int]:
     assignment = shard.at(centres)
     # A copy, for the tally will move on. A checksum tells of changed labels even in a new shard.
-    return Tally.joined([assignment.tally]), assignment.error, zlib.crc32(assignment.labels.data)
+    return (
+        ClusterSums.joined([assignment.tally]),
+        assignment.error,
+        zlib.crc32(assignment.labels.data),
+    )
 
 
 def _rows(shard: _Shard, centres: Array) -> tuple[Array, Array]:
@@ -101,7 +105,7 @@ class ShardedAssignment(Assignment):
         self._codebook, self._fetched = Codebook(centres, self.points.metric), []
         before = self._checksums
         tallies, errors, self._checksums = zip(*self._ask(_sums), strict=True)
-        self.tally, self._error = Tally.joined(tallies), sum(errors)
+        self.tally, self._error = ClusterSums.joined(tallies), sum(errors)
         return int(self._checksums != before)
 
     def _gathered(self) -> list[Array]:

@@ -14,14 +14,14 @@ from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, NonNegative
 from bovw._runtime import mapped, remote
-from bovw.cluster import hartigan, reduction, trimming
-from bovw.cluster.assignment import Assignment
 from bovw.cluster.base import CentreClusterer, check_count
-from bovw.cluster.lloyd import converge, fill_empty_clusters
+from bovw.cluster.kmeans import hartigan, reduction, trimming
+from bovw.cluster.kmeans.lloyd import converge, fill_empty_clusters
+from bovw.cluster.kmeans.refine import refine
+from bovw.cluster.kmeans.seeding import Start, start
+from bovw.cluster.kmeans.shards import ShardedAssignment
+from bovw.cluster.kmeans.yinyang import Assignment
 from bovw.cluster.points import MeanMetric, Points, checked_points
-from bovw.cluster.refine import refine
-from bovw.cluster.seeding import Start, start
-from bovw.cluster.shards import ShardedAssignment
 
 
 class Solution(NamedTuple):

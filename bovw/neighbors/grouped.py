@@ -7,9 +7,9 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw._native.jit import kernel
 from bovw._runtime import parallel
-from bovw.cluster import panels
-from bovw.cluster.codebook import Codebook
-from bovw.cluster.panels import TILE, Tile, score_panels
+from bovw.neighbors import panels
+from bovw.neighbors.codebook import Codebook
+from bovw.neighbors.panels import TILE, Tile, score_panels
 
 GROUP_SIZE = 32  # a whole number of panels on every processor, so that all give one answer
 

@@ -1,0 +1,1 @@
+"""Hierarchical clustering, agglomerative and divisive, and its dendrogram."""

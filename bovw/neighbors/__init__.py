@@ -1,0 +1,1 @@
+"""Nearest-centre search: exact over all the centres, or approximate by groups or down a tree."""
