@@ -34,6 +34,7 @@ PARTS = {
         "regions": "bovw.segment.regions:RegionSegmenter",
     },
     "estimator": {
+        "image_reader": "bovw.io.reader:ImageReader",
         "image_vectorizer": "bovw.encode.vectorizer:ImageVectorizer",
         "image_index": "bovw.search.index:ImageIndex",
         "image_classifier": "bovw.classify.classifier:ImageClassifier",

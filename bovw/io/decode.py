@@ -1,149 +1,189 @@
-"""From the bytes of an image file to an upright, 8-bit sRGB Pillow image."""
+"""From the bytes of an image file to its pixels, as they are stored."""
 
 import io
+import re
+import struct
 import threading
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache, lru_cache
+from contextlib import contextmanager, suppress
+from functools import cache
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 lazy import imagecodecs
-lazy import tifffile
 
 from bovw._core.errors import BovwError, require
-from bovw._core.schema import Array
-from bovw.io.depth import opacity_to_bytes, to_bytes
-
-MAX_PIXELS = 300_000_000
+from bovw.io import tiff
+from bovw.io.raster import Raster, Samples, check_size
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "TIFF", "AVIF", "JPEG2000")
-_TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
-_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+_HEAD = 160
+_PNG, _JPEG, _CODESTREAM = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\xff\x4f\xff\x51"
 _PNG_DEPTH_OFFSET = 24
-_TO_UPRIGHT = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
+_PNG_ESSENTIALS = b"IHDR", b"PLTE", b"IDAT", b"IEND"
+_HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
+_UNSUPPORTED = {
+    "a JPEG XL image": rb"\xff\x0a|....JXL ",
+    "a JPEG XR image": rb"II\xbc",
+    "a Photoshop document": rb"8BPS",
+    "an OpenEXR image": rb"v/1\x01",
+    "a Radiance image": rb"#\?(RADIANCE|RGBE)",
+    "a PAM or colour PFM image": rb"P[7F]\s",
+    "a QOI image": rb"qoif",
+    "an icon": rb"\0\0\x01\0[^\0]\0|icns",
+    "a DICOM file": rb".{128}DICM",
+    "a FITS file": rb"SIMPLE  =",
+    "a Zeiss CZI file": rb"ZISRAWFILE",
+    "a Nikon ND2 file": rb"\xda\xce\xbe\x0a",
+    "a camera's raw file": rb"FUJIFILMCCD|IIRO|IIU\0|....ftypcrx",
+    "a video": rb"....ftyp(isom|mp4|qt)|RIFF....AVI ",
+    "a PDF": rb"%PDF",
+    "an SVG drawing": rb".*<svg",
 }
 
 
-def decode(file: BinaryIO, max_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
-    """The first picture of a file in mode L, LA, RGB or RGBA, and its full upright size."""
-    head = file.read(32)
-    require(head, "the file is empty")
-    file.seek(0)
-    with _our_pixel_limit():
-        if head.startswith(_TIFF_SIGNATURES) and (deep := _deep_tiff(file)):
-            image, orientation = deep
+def decode(file: BinaryIO, max_side: int | None, planes: tiff.Planes) -> Raster:
+    """The first image of a file. A JPEG comes no larger than ``max_side`` needs."""
+    if raster := decode_measurements(file, planes):
+        return raster
+    try:
+        with _opened(file) as image:
             size = image.size
-        else:
-            image, orientation, size = _with_pillow(file, head, max_side)
-        image = _to_srgb(
-            reduce(with_plain_mode(image), max_side, size), image.info.get("icc_profile")
-        )
-    if orientation in _TO_UPRIGHT:
-        image = image.transpose(_TO_UPRIGHT[orientation])
-    return image, (size[1], size[0]) if orientation in (5, 6, 7, 8) else size
+            image.draft(None, fitted(size, max_side))
+            image.load()
+            return from_pillow(image, None if image.format == "TIFF" else size)
+    except UnidentifiedImageError:
+        return _decode_unusual(file)
+    except OSError, SyntaxError, ValueError:
+        if (bare := _without_faulty_metadata(file)) is None:
+            raise
+        return decode(bare, max_side, planes)
 
 
-def from_pixels(pixels: Array) -> Image.Image:
-    """An image from an array of any depth: grey or RGB, either with or without alpha."""
-    channels = pixels.shape[2] if pixels.ndim == 3 else 1
-    require(
-        pixels.ndim in (2, 3) and channels <= 4 and pixels.size and pixels.dtype.kind in "buif",
-        f"an image is (height, width) or (height, width, 3) numbers, not {pixels.dtype} "
-        f"of shape {pixels.shape}",
-    )
-    if pixels.dtype != np.uint8 and channels in (2, 4):
-        alpha = opacity_to_bytes(pixels[..., -1])
-        visible = pixels[..., :-1].copy()
-        visible[alpha == 0] = visible.reshape(-1, channels - 1)[alpha.argmax()]  # keeps the range
-        pixels = np.dstack([to_bytes(visible), alpha])
-    return Image.fromarray(to_bytes(pixels.reshape(pixels.shape[:2]) if channels == 1 else pixels))
+def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
+    """The values that Pillow would clip or drop. An 8-bit picture gives None, by its header."""
+    head = _read(file, _HEAD)
+    require(head, "the file is empty")
+    if head.startswith(tiff.SIGNATURES):
+        return tiff.read_tiff(file, planes)
+    if head.startswith(_PNG) and head[_PNG_DEPTH_OFFSET:].startswith(b"\x10"):
+        with _opened(file := _without_faulty_metadata(file) or file) as image:
+            image.load()  # EXIF may come after the pixels
+            samples = Samples.of(imagecodecs.png_decode(_read(file)), has_alpha=True)
+            return Raster.of(samples, _orientation(image), image.info.get("icc_profile"))
+    if planes != "first" and head[:2] in (b"P2", b"P3", b"P5", b"P6", b"Pf"):
+        return _deep_netpbm(file)
+    if planes != "first" and (head.startswith(_CODESTREAM) or head[4:8] == b"jP  "):
+        return _deep_jpeg_2000(_read(file))
+    return None
 
 
-def with_plain_mode(image: Image.Image) -> Image.Image:
-    """The image as 8-bit grey or RGB, with alpha if it has any. CMYK waits for its profile."""
+def is_grey(file: BinaryIO) -> bool:
+    """Whether the header rules colour out."""
+    with suppress(Exception), _opened(file) as image:
+        return image.mode in ("1", "L", "LA") and image.format != "TIFF"
+    return False
+
+
+def from_pillow(image: Image.Image, size: tuple[int, int] | None = None) -> Raster:
+    """A loaded image, of which ``size`` is the size before any reduction."""
+    orientation, profile = _orientation(image), image.info.get("icc_profile")
     if image.mode.startswith(("I", "F")):
-        return from_pixels(np.asarray(image))
-    if image.mode == "CMYK":
-        return image
-    mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
-    mode += "A" if image.has_transparency_data else ""
-    return image if mode == image.mode else image.convert(mode)
+        return Raster.of(Samples.of(np.asarray(image)), orientation)
+    if image.mode != "CMYK":
+        mode = "L" if image.mode in ("1", "L", "LA", "La") else "RGB"
+        mode += "A" if image.has_transparency_data else ""
+        image = image if mode == image.mode else image.convert(mode)
+    return Raster(image, size or image.size, orientation, profile)
 
 
-def reduce(image: Image.Image, max_side: int | None, size: tuple[int, int]) -> Image.Image:
-    """Shrink an image, whose full size is ``size``, until its longer side fits."""
-    target = _fitted(size, max_side)
-    if target == image.size:
-        return image
-    return image.resize(target, Image.Resampling.BICUBIC, reducing_gap=3.0)
-
-
-def _fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+def fitted(size: tuple[int, int], max_side: int | None) -> tuple[int, int]:
+    """A size, reduced until its longer side fits."""
     scale = min(1.0, max_side / max(size)) if max_side else 1.0
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def _with_pillow(
-    file: BinaryIO, head: bytes, max_side: int | None
-) -> tuple[Image.Image, int | None, tuple[int, int]]:
+def _read(file: BinaryIO, count: int = -1) -> bytes:
     file.seek(0)
+    content = file.read(count)
+    file.seek(0)
+    return content
+
+
+@contextmanager
+def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
+    head = _read(file, 32)
     is_heif = head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avif" not in head
-    try:
-        opened = Image.open(file, formats=(_heif_format(),) if is_heif else _FORMATS)
-    except UnidentifiedImageError:
-        raise BovwError("it is not an image, or its header is damaged") from None
-    _check_size(*opened.size)
-    size = opened.size
-    opened.draft(None, _fitted(size, max_side))  # a JPEG can decode straight to a smaller size
-    opened.load()
-    if opened.format == "TIFF":  # Pillow turns these upright as it loads them
-        return opened, None, opened.size
-    image: Image.Image = opened
-    if opened.format == "PNG" and head[_PNG_DEPTH_OFFSET] == 16:  # Pillow keeps the top 8 bits
-        file.seek(0)
-        image = from_pixels(imagecodecs.png_decode(file.read()))
-        image.info["icc_profile"] = opened.info.get("icc_profile")
-    return image, opened.getexif().get(ExifTags.Base.Orientation), size
+    with _our_pixel_limit():
+        image = Image.open(file, formats=(_heif_format(),) if is_heif else _FORMATS)
+        check_size(*image.size)
+        yield image
 
 
-def _deep_tiff(file: BinaryIO) -> tuple[Image.Image, int | None] | None:
-    """The picture and orientation of a TIFF of more than 8 bits, which Pillow would clip."""
-    with tifffile.TiffFile(file) as tiff:
-        page = tiff.pages.first
-        if np.max(page.bitspersample) <= 8:
-            return None
-        _check_size(page.imagewidth, page.imagelength * page.imagedepth)
-        require(page.samplesperpixel <= 4, f"it has {page.samplesperpixel} bands; export three")
-        # The axes are plane, depth, row, column and sample; channels are planes or samples.
-        pixels = np.concatenate(page.asarray(squeeze=False, maxworkers=1)[:, 0], axis=2)
-        kind = tifffile.PHOTOMETRIC
-        if page.photometric == kind.SEPARATED:
-            image = Image.frombytes("CMYK", pixels.shape[1::-1], to_bytes(pixels).tobytes())
-        else:
-            is_known = page.photometric in (kind.MINISWHITE, kind.MINISBLACK, kind.RGB)
-            require(is_known, "it is a deep TIFF that is neither grey, RGB nor CMYK")
-            has_alpha = any(page.extrasamples)  # an unspecified extra band is not alpha
-            image = from_pixels(
-                pixels if has_alpha else pixels[..., : 3 if pixels.shape[2] > 2 else 1]
-            )
-            if page.photometric == kind.MINISWHITE:
-                image = image.point(lambda level: 255 - level)
-        image.info["icc_profile"] = page.iccprofile
-        return image, page.tags.valueof("Orientation")
+def _orientation(image: Image.Image) -> object:
+    with suppress(Exception):  # malformed EXIF fails in many ways, and does the pixels no harm
+        return image.getexif().get(ExifTags.Base.Orientation)
+    return None
 
 
-def _check_size(width: int, height: int) -> None:
-    limit = f"{MAX_PIXELS // 10**6} megapixels"
-    require(width * height <= MAX_PIXELS, f"{width} × {height} is over {limit}; reduce it first")
+def _deep_netpbm(file: BinaryIO) -> Raster | None:
+    with _opened(file) as image:
+        if image.mode == "F":
+            return from_pillow(image)
+        start, shape = image.tile[0].offset, (image.height, image.width, len(image.getbands()))
+    header = re.sub(rb"#.*", b"", _read(file, start)).split()
+    if (top := int(header[-1])) < 256:
+        return None
+    body, count = _read(file)[start:], int(np.prod(shape))
+    if header[0] in (b"P2", b"P3"):
+        values = np.array(re.sub(rb"#.*", b"", body).split()[:count], np.uint16)
+    else:
+        values = np.frombuffer(body, ">u2", min(count, len(body) // 2))
+    require(len(values) == count, "it is cut short")
+    values = np.rint(values * np.float32((2 ** top.bit_length() - 1) / top)).astype(np.uint16)
+    return Raster.of(Samples.of(values.reshape(shape)))
+
+
+def _deep_jpeg_2000(content: bytes) -> Raster | None:
+    start = content.find(_CODESTREAM)
+    require(0 <= start < len(content) - 43, "it is cut short")
+    width, height, count, precision = struct.unpack_from(">8xII24xHB", content, start)
+    if precision < 8 and count <= 4:  # the bits less one, and 128 more if they are signed
+        return None
+    check_size(width, height, count)
+    return Raster.of(Samples.of(imagecodecs.jpeg2k_decode(content)))
+
+
+def _decode_unusual(file: BinaryIO) -> Raster:
+    """What Pillow does not know: read it, or say what it is."""
+    head = _read(file, _HEAD)
+    if (bare := _without_faulty_metadata(file)) is not None:
+        return decode(bare, None, "channels")
+    if head.startswith(_JPEG):  # perhaps of 12 or 16 bits, as in medicine
+        frame = re.search(rb"(?s)\xff[\xc1-\xc3]\0.[\x09-\x10](....)", content := _read(file))
+        if frame and content.rstrip(b"\0").endswith(b"\xff\xd9"):
+            check_size(*struct.unpack(">HH", frame[1])[::-1])
+            return Raster.of(Samples.of(imagecodecs.jpeg_decode(content)))
+    for kind, signature in _UNSUPPORTED.items():
+        is_kind = re.match(signature, head, re.DOTALL)
+        require(not is_kind, f"it is {kind}, which is not supported; convert it to PNG or TIFF")
+    raise BovwError("it is not an image, or its header is damaged")
+
+
+def _without_faulty_metadata(file: BinaryIO) -> BinaryIO | None:
+    """A PNG without the text and broken side chunks that Pillow may refuse; None if it has none."""
+    if _read(file, len(_PNG)) != _PNG:
+        return None
+    content, kept, start = _read(file), [_PNG], len(_PNG)
+    while start < len(content):
+        end = start + 12 + int.from_bytes(content[start : start + 4])
+        chunk, start = content[start:end], end
+        is_sound = zlib.crc32(chunk[4:-4]) == int.from_bytes(chunk[-4:])
+        if chunk[4:8] in _PNG_ESSENTIALS or (is_sound and chunk[4:8] in b"tRNS eXIf iCCP"):
+            kept.append(chunk)
+    return io.BytesIO(bare) if len(bare := b"".join(kept)) < len(content) else None
 
 
 @cache
@@ -154,28 +194,6 @@ def _heif_format() -> str:
         raise BovwError("HEIC needs bovw's 'heic' extra: pip install pillow-heif") from None
     pillow_heif.register_heif_opener()
     return "HEIF"
-
-
-def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    if profile and image.mode in ("RGB", "RGBA", "CMYK"):
-        transform = _srgb_transform(profile, image.mode)
-        if transform is not None:
-            return transform.apply(image)
-    return image.convert("RGB") if image.mode == "CMYK" else image
-
-
-@lru_cache(16)
-def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """None where there is nothing to do: the profile is sRGB, or unusable, as browsers treat it."""
-    try:
-        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
-        if (source.profile.profile_description or "").startswith("sRGB"):
-            return None
-        output_mode = "RGB" if mode == "CMYK" else mode
-        srgb, shareable = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
-        return ImageCms.buildTransform(source, srgb, mode, output_mode, flags=shareable)
-    except OSError, ImageCms.PyCMSError:
-        return None
 
 
 _limit_lock = threading.Lock()

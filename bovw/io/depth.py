@@ -1,41 +1,124 @@
-"""The one rule that brings deep and floating-point pixels to 8 bits."""
+"""Bringing deep and floating-point values to 8 bits, on a linear scale that faults do not set."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from bovw._core.schema import Array
 
 _FEWEST_LEVELS = 16
+_SAMPLE = 100_000
+_MOST_STUCK = 0.01  # of the pixels
+_FILL_VALUES = -999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31)
+_HUGE = 1e30  # GDAL and netCDF fill floats with numbers near the type's limit
+_RING_OF = np.abs(np.mgrid[-2:3, -2:3]).max(axis=0)
 
 
-def to_bytes(pixels: Array) -> Array:
-    """Scale pixels to 0..255.
+class Levels(NamedTuple):
+    """The values that one channel spans, in one image or many: all, and without faulty pixels."""
 
-    White is 1 for fractions, and for whole numbers the top of the fewest bits, at least 8, that
-    hold them all. A picture that does not fit that range, or would keep under 16 levels in it,
-    is stretched from its darkest value to its brightest. NaN is black.
-    """
-    if pixels.dtype == np.uint8:
-        return pixels
-    if pixels.dtype == bool:
-        return pixels.astype(np.uint8) * np.uint8(255)
-    is_whole = pixels.dtype.kind in "iu"
-    known = pixels if is_whole or np.isfinite(pixels).all() else pixels[np.isfinite(pixels)]
-    darkest, brightest = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    is_whole = is_whole or (brightest > 1 and np.array_equal(known, np.rint(known)))
+    least: float
+    most: float
+    low: float
+    high: float
+    is_whole: bool
 
-    black, white = 0.0, float(2 ** max(8, int(brightest).bit_length()) - 1) if is_whole else 1.0
-    fits = black <= darkest and brightest <= white
-    is_faint = (brightest - darkest) * 255 < _FEWEST_LEVELS * white
-    if darkest < brightest and (is_faint or not fits):
-        black, white = darkest, brightest
-    scaled: Array = pixels.astype(np.float32 if pixels.itemsize <= 2 else np.float64)
+    @classmethod
+    def of(cls, plane: Array, is_known: Array, robust: bool = True) -> Levels:
+        """Measure the known pixels of one channel."""
+        known = plane[is_known]
+        if not known.size:
+            return cls(np.inf, -np.inf, np.inf, -np.inf, True)
+        low, high = least, most = float(known.min()), float(known.max())
+        is_whole = plane.dtype.kind != "f" or np.array_equal(known, np.rint(known))
+        if robust and least < most:
+            low, high = _sound_range(plane, is_known)
+        return cls(least, most, low, high, is_whole)
+
+    def merged(self, other: Levels) -> Levels:
+        least, most, low, high, is_whole = zip(self, other, strict=True)
+        return Levels(min(least), max(most), min(low), max(high), all(is_whole))
+
+    def scale(self, is_float: bool) -> tuple[float, float]:
+        """The values of black and white.
+
+        White is 1 for fractions, and for whole numbers the top of the fewest bits, at least 8,
+        that hold them all. Values that do not fit that range, or would keep under 16 levels in
+        it, are stretched from the lowest to the highest.
+        """
+        low, high = (self.low, self.high) if self.low < self.high else (self.least, self.most)
+        if low > high:
+            low = high = 0
+        is_count = not is_float or (self.is_whole and high > 1)
+        white = float(2 ** max(8, int(high).bit_length()) - 1) if is_count else 1.0
+        is_faint = (high - low) * 255 < _FEWEST_LEVELS * white
+        return (low, high) if low < high and (is_faint or low < 0 or high > white) else (0.0, white)
+
+
+def to_bytes(values: Array, black: float, white: float) -> Array:
+    """Scale values to 0..255. NaN is black."""
+    scaled: Array = values.astype(np.float32 if values.itemsize <= 2 else np.float64)
+    scaled.clip(black, white, out=scaled)
     scaled -= black
     scaled *= 255 / (white - black)
-    return np.rint(np.nan_to_num(scaled, copy=False).clip(0, 255, out=scaled)).astype(np.uint8)
+    return np.rint(np.nan_to_num(scaled, copy=False)).astype(np.uint8)
 
 
-def opacity_to_bytes(alpha: Array) -> Array:
-    """Scale an alpha channel to 0..255. Unlike brightness, it is never stretched."""
-    top = float(alpha.max())
-    opaque = 1 if top <= 1 and alpha.dtype != np.uint8 else 255 if top <= 255 else top
-    return np.rint(np.nan_to_num(alpha / opaque).clip(0, 1) * 255).astype(np.uint8)
+def opacity(alpha: Array) -> Array:
+    """An alpha channel as fractions. Unlike brightness, it is never stretched."""
+    top = float(np.nan_to_num(alpha).max())
+    opaque = 1 if top <= 1 and alpha.dtype != np.uint8 else 2 ** max(8, int(top).bit_length()) - 1
+    return np.nan_to_num(alpha / np.float32(opaque)).clip(0, 1)
+
+
+def is_opacity(channel: Array) -> bool:
+    """Whether a last channel is alpha. Many writers call any fourth band so."""
+    top = channel.max()
+    opaque = np.iinfo(channel.dtype).max if channel.dtype.kind in "iu" else 1
+    return bool(np.mean(channel == top) >= (0.001 if top == opaque else 0.25))
+
+
+def has_data(plane: Array, no_data: float | None) -> Array:
+    """The pixels that hold neither NaN, nor the declared no-data value, nor a customary one."""
+    is_known = np.abs(plane) < np.float64(_HUGE) if plane.dtype.kind == "f" else plane == plane
+    if no_data is not None:
+        with np.errstate(over="ignore"):
+            is_known &= plane != no_data
+    if plane.dtype.kind in "if" and plane.min(initial=0, where=is_known) <= max(_FILL_VALUES):
+        rest = plane[is_known & ~(is_fill := np.isin(plane, _FILL_VALUES))]
+        low, high = (float(rest.min()), float(rest.max())) if rest.size else (0, 0)
+        # Among its neighbours on the scale, such a number is a measurement like any other.
+        is_known &= ~(is_fill & (plane < np.float64(low - (high - low) / 4)))
+    return is_known
+
+
+def _sound_range(plane: Array, is_known: Array) -> tuple[float, float]:
+    """The lowest and highest value, leaving out dead, hot and saturated pixels."""
+    if plane.dtype.kind in "iu":
+        rest = is_known & (plane != (limit := np.iinfo(plane.dtype).max))
+        low, high = int(plane.min(initial=limit, where=rest)), int(plane.max(initial=0, where=rest))
+        if low <= high and limit - high > high - low:  # true highlights would lead up to the limit
+            is_known = rest
+    known = plane[is_known]
+    sample = known[np.random.default_rng(0).integers(0, known.size, min(known.size, _SAMPLE))]
+    sample = np.sort(sample if known.size > _SAMPLE else known).astype(np.float64)
+    tail = int(len(sample) * _MOST_STUCK)
+    low, middle, high = sample[[tail, len(sample) // 2, -1 - tail]]
+    values = np.where(is_known, plane, middle.astype(np.result_type(plane, np.float32)))
+    margin = (high - low) / 16
+    return -_peak(-values, margin - low), _peak(values, high + margin)
+
+
+def _peak(values: Array, usual: float) -> float:
+    """The highest value that is no stuck pixel. Optics spread a true point over its neighbours."""
+    if (top := float(values.max())) <= usual or min(values.shape) < len(_RING_OF):
+        return top
+    pairs = np.minimum(values[1:], values[:-1])
+    usual = max(usual, np.minimum(pairs[:, 1:], pairs[:, :-1]).max())  # what fills 2 × 2 pixels
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, 2, "reflect"), (5, 5))
+    spots = windows[values > usual]
+    centre, near, far = (np.median(spots[:, ring == _RING_OF], axis=1) for ring in range(3))
+    is_spread = near - far > (centre - far) / 8
+    return float(
+        centre.max(where=is_spread, initial=values.max(where=values <= usual, initial=-np.inf))
+    )

@@ -25,7 +25,9 @@ def stamp(item: object) -> int:
 
 
 def fingerprint(item: object) -> int:
-    """A number that only a copy of the file shares; 0 if there is no file to read."""
+    """A number that only a copy of the file, or of its bytes, shares; 0 if there is neither."""
+    if isinstance(item, bytes):
+        return int.from_bytes(hashlib.sha256(item).digest()[:8])
     if not is_path(item):
         return 0
     try:

@@ -1,21 +1,34 @@
-"""Reading an image, from a file or from an array."""
+"""Reading an image, however it is given, as upright 8-bit sRGB."""
 
-import os
+import io
 from dataclasses import dataclass
-from pathlib import Path
+from functools import lru_cache
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
-from PIL import Image
+from PIL import Image, ImageCms
 
-from bovw._core.errors import UnreadableImageError, require
+from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw.io.decode import decode, from_pixels, reduce, with_plain_mode
-from bovw.io.identity import is_path
+from bovw.io import depth
+from bovw.io.decode import fitted
+from bovw.io.raster import Channels, Raster, Samples
+from bovw.io.sources import ImageLike, PathLike, load_raster, rereadable
 
-type PathLike = str | os.PathLike[str]
-type ImageLike = PathLike | Array | Image.Image
+__all__ = ["ImageLike", "PathLike", "Picture", "load_picture", "read_image", "rereadable"]
+
+# ImageJ's colours for channels: red, green, blue, grey, cyan, magenta and yellow.
+_BAND_COLORS = (1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0)
+_TO_UPRIGHT: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,14 +36,17 @@ class Picture:
     """A decoded image, perhaps reduced.
 
     Attributes:
-        pixels: uint8, grey or RGB, laid over white where the image is transparent.
+        pixels: uint8, grey or RGB: white where transparent, and black where there is no data.
         alpha: The opacity of each pixel, or None for an opaque image.
         full_size: The width and height before reducing.
+        bands: The channels of a multi-channel image, uint8 (height, width, n), or None. ``pixels``
+            is then their composite.
     """
 
     pixels: Array
     alpha: Array | None
     full_size: tuple[int, int]
+    bands: Array | None = None
 
     @property
     def rgb(self) -> Array:
@@ -49,13 +65,15 @@ class Picture:
         return allowed
 
 
-def read_image(path: ImageLike, max_side: int | None = None) -> Array:
+def read_image(path: ImageLike, max_side: int | None = None, channels: Channels = None) -> Array:
     """An image as upright sRGB: uint8, (height, width, 3), with white behind any transparency.
 
     With ``max_side``, a larger image is reduced until its longer side has that many pixels.
+    ``channels`` chooses channels, by name or by number from 0; several make a composite.
     Raises :class:`UnreadableImageError`, which names the file, for anything less than a whole one.
     """
-    return np.require(load_picture(path, max_side).rgb, requirements=["C", "W"])
+    picture = picture_of(load_raster(path, max_side, channels), max_side)
+    return np.require(picture.rgb, requirements=["C", "W"])
 
 
 def load_picture(source: ImageLike, max_side: int | None = None, flatten: bool = True) -> Picture:
@@ -63,37 +81,93 @@ def load_picture(source: ImageLike, max_side: int | None = None, flatten: bool =
 
     Without ``flatten``, pixels keep their own colours however transparent they are.
     """
-    require(max_side is None or max_side >= 1, f"max_side must be at least 1, not {max_side}")
-    if is_path(source):
-        image, size = _decode_file(Path(source), max_side)
-    elif isinstance(source, np.ndarray) and _is_ready(source, max_side):
-        return Picture(np.ascontiguousarray(source), None, (source.shape[1], source.shape[0]))
-    else:
-        is_list = isinstance(source, list | tuple) and any(map(is_path, source))
-        require(not is_list, "give one image here, not a list of them")
-        image = source if isinstance(source, Image.Image) else from_pixels(np.asarray(source))
-        image = with_plain_mode(image.convert("RGB") if image.mode == "CMYK" else image)
-        image, size = reduce(image, max_side, image.size), image.size
+    return picture_of(load_raster(source, max_side), max_side, flatten)
+
+
+def picture_of(
+    raster: Raster, max_side: int | None, flatten: bool = True, scale: Array | None = None
+) -> Picture:
+    """A raster as a picture. Deep values go on ``scale``, or on one of their own."""
+    data, size = raster.data, fitted(raster.size, max_side)
+    turn = _TO_UPRIGHT.get(raster.orientation)
+    full_size = raster.size[::-1] if raster.orientation in (5, 6, 7, 8) else raster.size
+
+    def placed(image: Image.Image) -> Image.Image:
+        if image.size != size:
+            image = image.resize(size, Image.Resampling.BICUBIC, reducing_gap=3.0)
+        return image if turn is None else image.transpose(turn)
+
+    if isinstance(data, Samples):
+        if _is_ready(data) and size == raster.size and turn is None and not raster.profile:
+            return Picture(np.ascontiguousarray(_squeezed(data.values)), None, full_size)
+        pixels, alpha = _as_bytes(data, scale)
+        if data.n_bands:
+            bands = np.dstack([placed(Image.fromarray(band)) for band in np.moveaxis(pixels, 2, 0)])
+            alpha = None if alpha is None else np.asarray(placed(Image.fromarray(alpha)))
+            return Picture(composite(bands), alpha, full_size, bands)
+        flatten &= data.alpha is not None
+        if data.model == "cmyk":
+            data = Image.frombytes("CMYK", pixels.shape[1::-1], pixels.tobytes())
+        else:
+            data = Image.fromarray(_squeezed(pixels))
+        if alpha is not None:
+            data = _to_srgb(data, raster.profile) if data.mode == "CMYK" else data.copy()
+            data.putalpha(Image.fromarray(alpha))
+    image = _to_srgb(placed(data), raster.profile)
     if not image.mode.endswith("A"):
-        return Picture(np.asarray(image), None, size)
-    alpha = image.getchannel("A")
-    flat = image.convert(image.mode[:-1])
+        return Picture(np.asarray(image), None, full_size)
+    opacity, flat = image.getchannel("A"), image.convert(image.mode[:-1])
     if flatten:
-        flat = Image.composite(flat, Image.new(flat.mode, flat.size, "white"), alpha)
-    return Picture(np.asarray(flat), np.asarray(alpha), size)
+        flat = Image.composite(flat, Image.new(flat.mode, flat.size, "white"), opacity)
+    return Picture(np.asarray(flat), np.asarray(opacity), full_size)
 
 
-def _is_ready(pixels: Array, max_side: int | None) -> bool:
-    is_plain = pixels.dtype == np.uint8 and pixels.ndim >= 2 and pixels.shape[2:] in ((), (3,))
-    return is_plain and pixels.size > 0 and (not max_side or max(pixels.shape[:2]) <= max_side)
+def composite(bands: Array) -> Array:
+    """Bands as RGB: each of the three is the mean of the bands whose colour has it."""
+    colors = np.resize(np.array(_BAND_COLORS, np.float32), (bands.shape[2], 3))
+    return cv2.transform(bands, (colors / colors.sum(axis=0).clip(1)).T)
 
 
-def _decode_file(path: Path, max_side: int | None) -> tuple[Image.Image, tuple[int, int]]:
+def _is_ready(samples: Samples) -> bool:
+    is_opaque = samples.alpha is None and samples.no_data is None
+    return is_opaque and not samples.is_deep and samples.model in ("grey", "rgb")
+
+
+def _squeezed(pixels: Array) -> Array:
+    return pixels[..., 0] if pixels.shape[2] == 1 else pixels
+
+
+def _as_bytes(samples: Samples, scale: Array | None) -> tuple[Array, Array | None]:
+    """The channels and the opacity. A pixel without data in any channel is black and hidden."""
+    pixels, alpha = samples.to_bytes(scale), samples.alpha
+    if alpha is not None and alpha.dtype != np.uint8:
+        alpha = np.rint(depth.opacity(alpha) * 255).astype(np.uint8)
+    may_lack_data = samples.is_screened and (samples.is_deep or samples.no_data is not None)
+    if may_lack_data and not (has_data := samples.has_data.any(axis=0)).all():
+        pixels[~has_data] = 0
+        alpha = has_data * (np.uint8(255) if alpha is None else alpha)
+    if samples.n_bands and alpha is not None:
+        pixels[alpha == 0] = 0
+    return pixels, alpha
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    if profile and image.mode in ("RGB", "RGBA", "CMYK"):
+        transform = _srgb_transform(profile, image.mode)
+        if transform is not None:
+            return transform.apply(image)
+    return image.convert("RGB") if image.mode == "CMYK" else image
+
+
+@lru_cache(16)
+def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """None where there is nothing to do: the profile is sRGB, or unusable, as browsers treat it."""
     try:
-        with path.open("rb") as file:
-            return decode(file, max_side)
-    except MemoryError:
-        raise
-    except Exception as error:  # decoders raise every kind of error on a damaged file
-        cause = getattr(error, "strerror", None) or str(error) or "the file is damaged"
-        raise UnreadableImageError(f"cannot read {path}: {cause}") from error
+        source = ImageCms.ImageCmsProfile(io.BytesIO(profile))
+        if (source.profile.profile_description or "").startswith("sRGB"):
+            return None
+        output_mode = "RGB" if mode == "CMYK" else mode
+        srgb, shareable = ImageCms.createProfile("sRGB"), ImageCms.Flags.NOCACHE
+        return ImageCms.buildTransform(source, srgb, mode, output_mode, flags=shareable)
+    except OSError, ImageCms.PyCMSError:
+        return None

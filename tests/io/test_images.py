@@ -11,7 +11,6 @@ from PIL import Image, ImageCms, ImageOps
 
 from bovw import BovwError, UnreadableImageError, read_image
 from bovw.io import decode
-from bovw.io.depth import to_bytes
 
 pillow_heif.register_heif_opener()
 
@@ -75,12 +74,12 @@ def test_twelve_bits_in_a_colour_png(photo, tmp_path):
         ([100, 200], [100, 200]),
         ([30000, 30100, 30500], [0, 51, 255]),
         ([-1000, 0, 4000], [0, 51, 255]),
-        ([np.nan, 0.0, 1.0, np.inf], [0, 0, 255, 255]),
+        ([np.nan, 0.0, 1.0, np.inf], [0, 0, 255, 0]),
         ([0.6, 0.6], [153, 153]),
     ],
 )
 def test_the_depth_rule(values, expected):
-    assert to_bytes(np.array(values)).tolist() == expected
+    assert read_image(np.array([values]))[0, :, 0].tolist() == expected
 
 
 @pytest.mark.parametrize("max_side", [None, 100])
