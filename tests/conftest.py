@@ -1,3 +1,4 @@
+import gc
 import json
 from pathlib import Path
 from typing import NamedTuple
@@ -43,6 +44,7 @@ def cli(capsys):
     def run(*arguments):
         with pytest.raises(SystemExit) as stop:
             main(list(map(str, arguments)))
+        gc.unfreeze()  # a command expects its process to end
         return Result(stop.value.code, *capsys.readouterr())
 
     return run

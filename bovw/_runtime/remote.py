@@ -45,16 +45,18 @@ def workers() -> list[str]:
     return [name for name, count in sorted(client().nthreads().items()) for _ in range(count)]
 
 
-def submit(function: Callable[..., Any], *arguments: Any, near: str | None = None) -> Any:
+def submit(
+    function: Callable[..., Any], *arguments: Any, near: str | None = None, on: Any = None
+) -> Any:
     """A future of ``function(*arguments)``, on the worker ``near`` for as long as that lives."""
     place = {"workers": [near], "allow_other_workers": True} if near else {}
     with _sending():
         key = f"bovw-{function.__name__.strip('_')}-{uuid4().hex}"
-        return client().submit(_as_worker, function, *arguments, key=key, **place)
+        return (on or client()).submit(_as_worker, function, *arguments, key=key, **place)
 
 
 def imap[Item, Result](
-    function: Callable[[Item], Result], items: Sequence[Item]
+    connected: Any, function: Callable[[Item], Result], items: Sequence[Item]
 ) -> Generator[Result]:
     """Like `parallel.imap`. The function, with all that it holds, goes to each worker once."""
 
@@ -62,14 +64,14 @@ def imap[Item, Result](
         def __init__(self) -> None:
             self.function = function
 
-    name, connected, threads = f"bovw-{uuid4().hex}", client(), max(1, len(workers()))
+    name, threads = f"bovw-{uuid4().hex}", max(1, sum(connected.nthreads().values()))
     size = max(1, min(_BATCH, len(items) // (threads * _BATCHES_PER_THREAD)))
     pending: deque[Any] = deque()
     with _sending():
         connected.register_plugin(Delivery(), name)
     try:
         for part in parallel.spans(len(items), size):
-            pending.append(submit(_images, name, list(items[part])))
+            pending.append(submit(_images, name, list(items[part]), on=connected))
             if len(pending) >= threads * _BATCHES_PER_THREAD:
                 yield from result(pending.popleft())
         while pending:
@@ -87,7 +89,7 @@ def result(future: Any) -> Any:
         while True:
             with suppress(TimeoutError):
                 return future.result(_WORKER_SECONDS)
-            client().wait_for_workers(1, _WORKER_SECONDS)
+            future.client.wait_for_workers(1, _WORKER_SECONDS)
     except (CancelledError, KilledWorker, OSError) as error:
         problem = f"the Dask cluster lost its scheduler or workers ({type(error).__name__})"
         raise ResourceError(f"{problem}; mend it, and run again to resume") from error

@@ -14,8 +14,7 @@ import struct
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
-from contextvars import ContextVar
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -31,8 +30,6 @@ _LONG_SECONDS = 30  # after this, progress is kept even through a mistake that e
 _HEAD = struct.Struct("<16sQI")  # key, length, and the checksum of key and content
 _ARRAY_PARTS = {("numpy", "dtype"), ("numpy", "ndarray"), ("numpy._core.numeric", "_frombuffer")}
 _ARRAY_PARTS |= {("numpy._core.multiarray", name) for name in ("_reconstruct", "scalar")}
-
-_current: ContextVar[Journal | None] = ContextVar("journal", default=None)
 
 
 class Journal:
@@ -123,29 +120,6 @@ class Journal:
             raise ResourceError(f"{problem}; mend that and run again") from error
 
 
-class Saved:
-    """The results of one recipe for numbered items. With no journal or recipe, it keeps nothing."""
-
-    def __init__(
-        self, recipe: Callable[[], object] | None, identify: Callable[[int], object]
-    ) -> None:
-        self._journal, self._identify = journal() if recipe else None, identify
-        self._recipe = digest(recipe()) if recipe and self._journal else b""
-
-    def __contains__(self, number: int) -> bool:
-        return self._journal is not None and self._key(number) in self._journal
-
-    def __getitem__(self, number: int) -> Any:
-        return self._journal and self._journal[self._key(number)]
-
-    def __setitem__(self, number: int, result: object) -> None:
-        if self._journal:
-            self._journal[self._key(number)] = result
-
-    def _key(self, number: int) -> bytes:
-        return digest((self._recipe, self._identify(number)))
-
-
 class _Reader(pickle.Unpickler):
     """Reads arrays and our own dataclasses, and so calls nothing else."""
 
@@ -166,7 +140,7 @@ def saving_progress(output: Path, *, is_folder: bool) -> Iterator[Journal]:
     place = Path(os.path.realpath(output))
     name = hashlib.sha256(os.fsencode("" if is_folder else place.name)).hexdigest()[:12]
     journal = Journal((place if is_folder else place.parent) / f".bovw-{name}.progress")
-    token, keep = _current.set(journal), False
+    keep = False
     try:
         yield journal
     except BaseException as error:
@@ -176,43 +150,7 @@ def saving_progress(output: Path, *, is_folder: bool) -> Iterator[Journal]:
         )
         raise
     finally:
-        _current.reset(token)
         journal.close(keep=keep)
-
-
-@contextmanager
-def _paused() -> Iterator[None]:
-    token = _current.set(None)
-    try:
-        yield
-    finally:
-        _current.reset(token)
-
-
-def journal() -> Journal | None:
-    return _current.get()
-
-
-def claim() -> None:
-    """Wait until no other run has this run's output."""
-    if saved := journal():
-        saved.claim()
-
-
-def once[Result](
-    recipe: Callable[[], object], work: Callable[[], Result], *, with_steps: bool = True
-) -> Result:
-    """The result of ``work``, or of an earlier run's work from the same recipe.
-
-    Without ``with_steps``, nothing is saved until the work is done.
-    """
-    if (saved := journal()) is None:
-        return work()
-    if (key := digest(recipe())) in saved:
-        return saved[key]
-    with nullcontext() if with_steps else _paused():
-        saved[key] = result = work()
-    return result
 
 
 def digest(recipe: object) -> bytes:

@@ -13,6 +13,7 @@ from bovw._core.errors import BovwWarning, UnreadableImageError, require
 from bovw._core.estimator import Estimator, is_fitted
 from bovw._core.schema import Jobs, SeedNumber
 from bovw._runtime import remote, resume
+from bovw._runtime.executor import Executor
 from bovw.config.settings import Settings
 from bovw.io.image_set import ImageSet
 from bovw.io.output import clear_leftovers
@@ -57,6 +58,7 @@ class Task:
     json: bool = False
 
     def __post_init__(self) -> None:
+        self.executor = Executor()
         self.skipped: list[str] = []
         self.variants: list[tuple[dict[str, Any], Any]] = []  # a sweep's choices, and their tasks
 
@@ -84,7 +86,7 @@ class Task:
             self.skipped.append(str(error))
             warnings.warn(f"{error}; skipped", BovwWarning, stacklevel=1)
 
-        return ImageSet(paths, None if self.strict else skip)
+        return ImageSet(paths, None if self.strict else skip, executor=self.executor)
 
 
 @dataclass(kw_only=True)
@@ -110,12 +112,19 @@ class LongTask(Task):
 
     scheduler: str | None = None
 
+    def claim(self) -> None:
+        """Wait until no other run has this run's output."""
+        if self.executor.journal:
+            self.executor.journal.claim()
+
     def perform(self) -> Outcome:
         outputs = [path for name in ("output", "report") if (path := getattr(self, name, None))]
         with remote.on_cluster(self.scheduler):
+            self.executor = Executor()
             if not outputs:
                 return self.run()
             with resume.saving_progress(outputs[0], is_folder=self.writes_folder) as journal:
+                self.executor = Executor(journal)
                 outcome = self.run()
                 if journal.was_interrupted:
                     # Of a folder, only what this run wrote: another may be at work there too.

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from bovw import catalog
 from bovw._core.errors import BovwError
 from bovw._core.schema import Count, NonNegative
-from bovw._runtime import resume
 from bovw.app.base import LearningTask, LongTask, Outcome, counted, required
 from bovw.app.methods import implied_cut, with_short_forms
 from bovw.cluster.base import metric_of
@@ -79,7 +78,7 @@ class Cluster(LearningTask, LongTask):
         report = self.report or self.output / "report.html"
         tables = tables_in(self.output, self.table, self.clusterer)
         check_outputs(*tables, (report, REPORT_FILE))
-        resume.claim()
+        self.claim()
         method: Any = self.clusterer or KMeans()
         method.set_params(n_jobs=self.jobs)
         if hasattr(method, "random_state"):

@@ -9,7 +9,6 @@ from pydantic import Field
 
 from bovw import catalog
 from bovw._core.schema import SeedNumber
-from bovw._runtime import resume
 from bovw.app.base import LongTask, Outcome, Paths, counted, load_model, required
 from bovw.features.base import Extractor
 from bovw.io.originals import list_originals
@@ -45,7 +44,7 @@ class Index(LongTask):
     def run(self) -> Outcome:
         check_outputs((self.output, store.MODEL_FILE))
         paths = list_originals(self.images)
-        resume.claim()  # before reading the index, so that another update's work is in it
+        self.claim()  # before reading the index, so that another update's work is in it
         index, notes = ImageIndex(random_state=0, n_jobs=self.jobs), []
         is_update = not self.rebuild and self.output.exists() and self.output.stat().st_size > 0
         if is_update:

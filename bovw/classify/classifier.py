@@ -1,7 +1,6 @@
 """From image files to classes."""
 
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Callable, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -15,19 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._core.errors import BovwError, require
 from bovw._core.estimator import Estimator, as_tuple, estimator, learned
 from bovw._core.schema import Array, Jobs, Seed
-from bovw._runtime import resume
 from bovw.classify import svm
 from bovw.classify.compact import CompactVectors, Vectors, has_features, some_rows
 from bovw.classify.explanation import Explanation, explain
 from bovw.classify.svm import SVM
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.histogram import Histogram
-from bovw.encode.stream import stack_vectors, stream_vectors
+from bovw.encode.stream import stack_vectors, stream_vectors, warn_of_blank
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
-
-_BATCH_CELLS = 1 << 22
 
 
 def _classifier_has(method: str) -> Callable[[ImageClassifier], bool]:
@@ -171,18 +167,24 @@ class ImageClassifier(ClassifierMixin, Estimator):
         """A method of the classifier for each image, and whether the image has no features."""
         check_is_fitted(self, "classifier_")
         images = ImageSet.of(X)
-        # Answers are saved for a rerun, and not the vectors, which are thousands of times larger.
-        saved = resume.Saved(lambda: (self, method), images.identity_of)
-        answers = {position: saved[position] for position in images.kept if position in saved}
-        pending = images.only(set(images.kept) - answers.keys())
-        stream = self.vectorizer_.stream(pending.unsaved())
-        batch_size = max(1, _BATCH_CELLS // self.vectorizer_.n_dimensions)
-        while batch := dict(islice(stream, batch_size)):
-            vectors = np.stack(list(batch.values()))
-            found = getattr(self.classifier_, method)(vectors)
-            for position, answer, vector in zip(batch, found, vectors, strict=True):
-                answers[position] = saved[position] = answer, not vector.any()
-        rows, is_blank = zip(*(answers[position] for position in images.kept), strict=True)
+
+        def answer(vectors: list[Array]) -> Iterable[tuple[Any, bool]]:
+            found = getattr(self.classifier_, method)(np.stack(vectors))
+            return zip(found, (not vector.any() for vector in vectors), strict=True)
+
+        vector_of = self.vectorizer_.vector_of
+        answers = dict(
+            images.map(
+                lambda position: vector_of(images.items[position]),
+                "Classifying images",
+                self.n_jobs,
+                lambda: (self, method),
+                finish=answer,
+            )
+        )
+        for position in (position for position, (_, blank) in answers.items() if blank):
+            warn_of_blank(images.name(position))
+        rows, is_blank = zip(*answers.values(), strict=True)
         return np.array(rows), np.array(is_blank)
 
     def check_settings(self) -> None:

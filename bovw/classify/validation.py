@@ -10,7 +10,7 @@ from sklearn.frozen import FrozenEstimator
 
 from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw._runtime import parallel, resume
+from bovw._runtime import parallel
 from bovw._runtime.resume import digest
 from bovw.classify.classifier import ImageClassifier, training_vectors
 from bovw.classify.compact import Vectors, has_features, some_rows
@@ -41,6 +41,8 @@ class Workbench:
     def __init__(self, images: ImageSet, labels: Array, *, many_passes: bool = False) -> None:
         self.images, self.labels = images, labels
         self._remember = _SHARED_FEATURE_BYTES if many_passes else REMEMBERED_BYTES
+        # The vectors of many trials would fill a disk, so only their scores are saved.
+        self._passed = images.unsaved() if many_passes else images
         self._latest: dict[str, tuple[Any, Any]] = {}
 
     def compare(self, models: Sequence[ImageClassifier], folds: list[Array]) -> list[list[Scores]]:
@@ -55,8 +57,7 @@ class Workbench:
         for _, fold, _, number in trials:
             trial = models[number], folds[fold]
             recipe = partial(self._recipe, *trial)
-            # The vectors of many trials would fill a disk, so only their scores are saved.
-            score = resume.once(recipe, partial(self.score, *trial), with_steps=len(trials) == 1)
+            score = self.images.executor.once(recipe, partial(self.score, *trial))
             scores[number].append(score)
         return scores
 
@@ -85,7 +86,7 @@ class Workbench:
         vectorizer, fold = model.new_vectorizer(), is_held.tobytes()
         features, words, everything = _keys(vectorizer)
         corpora = self._shared(
-            "features", features, lambda: vectorizer.corpora(self.images, self._remember)
+            "features", features, lambda: vectorizer.corpora(self._passed, self._remember)
         )
         training: list[Corpus] = [
             corpus.only(np.flatnonzero(~is_held).tolist()) for corpus in corpora

@@ -13,7 +13,6 @@ from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
-from bovw._runtime import resume
 from bovw.encode import layout
 from bovw.encode.corpus import Corpus, Kind, as_features
 from bovw.encode.projection import Projector, fit_projection
@@ -86,7 +85,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.check_settings()
         corpus = self._corpus(X)
         if self.vocabulary is None:
-            found, readable = resume.once(
+            found, readable = corpus.images.executor.once(
                 partial(self._recipe, corpus), partial(self._learn, corpus)
             )
             self.__dict__.update(found)

@@ -24,6 +24,10 @@ def join(parts: Sequence[Array]) -> Array:
     return parts[0] if len(parts) == 1 else np.concatenate(parts) * np.float32(len(parts) ** -0.5)
 
 
+def warn_of_blank(name: str) -> None:
+    warnings.warn(f"{name} has no features, so its vector is zero", BovwWarning, stacklevel=3)
+
+
 def stream_vectors(
     encoders: Sequence[_Encodes], corpora: Sequence[Corpus]
 ) -> Iterator[tuple[int, Array]]:
@@ -37,8 +41,7 @@ def stream_vectors(
     recipe = None if None in recipes else lambda: (encoders, recipes)
     for position, vector in images.map(encode, "Encoding images", corpora[0].n_jobs, recipe):
         if not vector.any():
-            message = f"{images.name(position)} has no features, so its vector is zero"
-            warnings.warn(message, BovwWarning, stacklevel=2)
+            warn_of_blank(images.name(position))
         yield position, vector
 
 

@@ -17,7 +17,7 @@ from bovw._core.schema import Array, Jobs, Seed
 from bovw.encode.base import Encoder
 from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features, describe_image
 from bovw.encode.histogram import Histogram
-from bovw.encode.stream import stack_vectors, stream_vectors
+from bovw.encode.stream import join, stack_vectors, stream_vectors
 from bovw.features.base import Extractor, Features
 from bovw.features.dense_sift import DenseSIFT
 from bovw.io.image_set import ImageSet
@@ -90,6 +90,9 @@ class ImageVectorizer(TransformerMixin, Estimator):
         """Yield each image's position and vector, without holding them all."""
         check_is_fitted(self)
         return stream_vectors(self.encoders_, self._corpora(X, self.extractors_))
+
+    def vector_of(self, image: Any) -> Array:
+        return join([e.encode(self.extract(image, c)) for c, e in enumerate(self.encoders_)])
 
     def extract(self, image: Any, channel: int = 0) -> Features:
         """The features of one image, once reduced, with keypoints in the original's pixels."""

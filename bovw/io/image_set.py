@@ -1,24 +1,26 @@
-"""A list of images that work is mapped over, and what happens to those that cannot be read."""
+"""The images of a job, and what happens to those that cannot be read."""
 
+import copy
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
-import cv2
 import numpy as np
 
-from bovw._core import progress
 from bovw._core.errors import BovwError, UnreadableImageError, require
 from bovw._core.schema import Array
-from bovw._runtime import parallel, remote, resume
+from bovw._runtime.executor import Executor, Recipe
 from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
 
+_BATCHES, _LARGEST_BATCH = 64, 16  # whatever the number of threads, which must change no result
+
 
 class ImageSet:
-    """Images in order. Any estimator takes one in place of a list.
+    """Images in order, and the executor that works on them. Any estimator takes one for a list.
 
     An unreadable image raises, unless ``on_unreadable`` is given: that is then told once, and the
     image has no row in any result. ``kept`` says which images have one.
@@ -29,17 +31,19 @@ class ImageSet:
         images: Any,
         on_unreadable: Callable[[UnreadableImageError], None] | None = None,
         may_be_empty: bool = False,
+        executor: Executor | None = None,
     ) -> None:
         if is_path(images):
             images = list_images(images)
         shape: list[int] = list(images.shape) if isinstance(images, np.ndarray) else []
         is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
+        is_one_image |= isinstance(images, bytes | bytearray) or hasattr(images, "read")
         require(isinstance(images, Iterable) and not is_one_image, "give a list, even of one image")
         self.items = list(images)
         require(self.items or may_be_empty, "the list of images is empty")
-        self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
+        self.executor = executor or Executor()
         self.positions: Sequence[int] = range(len(self.items))
-        self._is_saved = True
+        self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
         self._skipped: set[int] = set()
         self._fingerprints: list[int] = []
         self._stamps: list[int] = []
@@ -50,7 +54,7 @@ class ImageSet:
 
     def of_items(self, items: list[Any], may_be_empty: bool = False) -> ImageSet:
         """Other images, which are treated as these are."""
-        return ImageSet(items, self._on_unreadable, may_be_empty)
+        return ImageSet(items, self._on_unreadable, may_be_empty, self.executor)
 
     def __len__(self) -> int:
         return len(self.items)
@@ -60,16 +64,16 @@ class ImageSet:
         """The positions of the images not found unreadable so far."""
         return [position for position in self.positions if position not in self._skipped]
 
-    def only(self, positions: Iterable[int]) -> ImageSet:
+    def only(self, positions: Iterable[int]) -> Self:
         """A view that works on some of the images, which keep their positions."""
-        view = object.__new__(ImageSet)
-        vars(view).update(vars(self), positions=sorted(set(positions)))
+        view = copy.copy(self)
+        view.positions = sorted(set(positions))
         return view
 
-    def unsaved(self) -> ImageSet:
+    def unsaved(self) -> Self:
         """A view whose results are not saved for a rerun."""
-        view = self.only(self.positions)
-        view._is_saved = False
+        view = copy.copy(self)
+        view.executor = self.executor.unsaved()
         return view
 
     def fingerprints(self) -> Array:
@@ -88,115 +92,93 @@ class ImageSet:
         item = self.items[position]
         return os.fspath(item) if is_path(item) else f"image {position}"
 
-    def map[Result](
+    def identity(self) -> list[object]:
+        """The files as they are now, for a recipe that depends on them all."""
+        return list(map(self._identity, self.positions))
+
+    def map(
         self,
-        function: Callable[[int], Result],
+        function: Callable[[int], Any],
         description: str,
         n_jobs: int | None,
         recipe: Callable[[], object] | None = None,
-        holds: Callable[[Result], bool] | None = None,
-    ) -> Iterator[tuple[int, Result]]:
+        holds: Callable[[Any], bool] | None = None,
+        finish: Callable[[list[Any]], Iterable[Any]] | None = None,
+    ) -> Iterator[tuple[int, Any]]:
         """Yield the position of each readable image, in order, with ``function(position)``.
 
-        A ``recipe`` gives all that decides a result besides the image. With one, the work may run
-        on a cluster, and a result that an interrupted run saved is used if it still ``holds``.
+        ``finish`` takes those results on, a batch at a time. ``recipe`` gives all that decides
+        a result besides the image; see `Recipe` for that and for ``holds``.
         """
-
-        def attempt(position: int) -> Result | UnreadableImageError:
-            try:
-                return function(position)
-            except UnreadableImageError as error:
-                return error
-            except BovwError as error:
-                raise type(error)(f"{self.name(position)}: {error}") from error
-
-        positions = self.kept
-        saved = resume.Saved(
-            (lambda: (description, recipe())) if recipe and self._is_saved else None,
-            self.identity_of,
-        )
-        pending = [i for i in positions if i not in saved or (holds and not holds(saved[i]))]
-        if n_done := len(positions) - len(pending):
-            description += f" ({n_done:,} done earlier)"
-        if recipe and remote.client() and pending:
-            results = self._on_cluster(attempt, pending, holds)
-        else:  # a lone image stays on this thread, and may then use the workers itself
-            results = parallel.imap(attempt, pending, n_jobs if len(pending) > 1 else 1)
-
-        stage, is_pending = progress.stage(description, len(positions)), set(pending)
-        with _libraries_held_to_one_thread(), stage as advance, closing(results):
-            for position in positions:
-                result = next(results) if position in is_pending else saved[position]
-                advance()
-                if isinstance(result, UnreadableImageError):
-                    self._skip(position, result)
-                    continue
-                if position in is_pending:
-                    saved[position] = result
-                yield position, result
+        positions, is_remote = self.kept, bool(recipe and self.executor.cluster)
+        whole = recipe and Recipe(recipe(), self._identity, holds and (lambda r: holds(r[1])))
+        size = int(np.clip(len(positions) // _BATCHES, 1, _LARGEST_BATCH)) if finish else 1
+        work = partial(self._work, function, finish, is_remote)
+        with closing(self.executor.map(work, positions, description, n_jobs, whole, size)) as found:
+            for position, outcome in zip(positions, found, strict=True):
+                if is_remote:
+                    self._check_worker(function, position, outcome, holds)
+                if not isinstance(outcome, UnreadableImageError):
+                    yield position, outcome[1]
+                elif self._on_unreadable is None:
+                    raise outcome
+                else:
+                    self._skipped.add(position)
+                    self._on_unreadable(outcome)
         is_any_read = len(self._skipped) < len(self)
         require(is_any_read or self._may_be_empty, "none of the images could be read")
 
-    def identity(self) -> list[object]:
-        """The files as they are now, for a recipe that depends on them all."""
-        return list(map(self.identity_of, self.positions))
+    def __copy__(self) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
+        return view
 
     def __getstate__(self) -> dict[str, Any]:
         """As a worker needs it, which has another working folder."""
         items = [Path(i).absolute() if is_path(i) else i for i in self.items]
-        return vars(self) | {"items": items, "_on_unreadable": None, "_stamps": []}
+        local: dict[str, Any] = {
+            "executor": Executor(None, None),
+            "_on_unreadable": None,
+            "_stamps": [],
+        }
+        return vars(self) | local | {"items": items}
 
-    def identity_of(self, position: int) -> object:
+    def _identity(self, position: int) -> object:
         return self.name(position), self.stamps()[position]
 
-    def _skip(self, position: int, error: UnreadableImageError) -> None:
-        if self._on_unreadable is None:
-            raise error
-        self._skipped.add(position)
-        self._on_unreadable(error)
+    def _work(
+        self, function: Callable[[int], Any], finish: Any, is_remote: bool, batch: Sequence[int]
+    ) -> list[Any]:
+        """For each image its error, or its result after the size that a worker finds its file."""
+        outcomes: dict[int, Any] = {}
+        results = {}
+        for position in batch:
+            try:
+                results[position] = function(position)
+            except UnreadableImageError as error:
+                outcomes[position] = error
+            except BovwError as error:
+                raise type(error)(f"{self.name(position)}: {error}") from error
+        finished = finish([*results.values()]) if finish and results else results.values()
+        for position, result in zip(results, finished, strict=True):
+            outcomes[position] = _size(self.items[position]) if is_remote else None, result
+        return [outcomes[position] for position in batch]
 
-    def _on_cluster(
-        self,
-        attempt: Callable[[int], Any],
-        positions: list[int],
-        holds: Callable[[Any], bool] | None,
-    ) -> Generator[Any]:
-        def on_worker(position: int) -> Any:
-            with _libraries_held_to_one_thread():
-                return _size(self.items[position]), attempt(position)
-
-        with closing(remote.imap(on_worker, positions)) as results:
-            for position, (size, result) in zip(positions, results, strict=True):
-                if isinstance(result, UnreadableImageError):
-                    here = attempt(position)
-                    problem = f"a worker failed where this machine does not: {result}"
-                    is_bad = isinstance(here, UnreadableImageError)
-                    require(is_bad, f"{problem}; give all workers the same path to the images")
-                    yield here
-                else:
-                    problem = f"a worker has another {self.name(position)} than this machine"
-                    is_same = size == _size(self.items[position]) or not stamp(self.items[position])
-                    require(is_same, f"{problem}; give all workers the same images")
-                    problem = f"a worker wrote the results of {self.name(position)} elsewhere"
-                    require(
-                        not holds or holds(result),
-                        f"{problem}; give all workers the same output folder",
-                    )
-                    yield result
+    def _check_worker(self, function: Any, position: int, outcome: Any, holds: Any) -> None:
+        name, remedy = self.name(position), "give all workers the same"
+        if isinstance(outcome, UnreadableImageError):
+            is_bad = isinstance(self._work(function, None, False, [position])[0], Exception)
+            problem = f"a worker failed where this machine does not: {outcome}"
+            require(is_bad, f"{problem}; {remedy} path to the images")
+            return
+        sizes = outcome[0], _size(self.items[position])
+        is_same = None in sizes or sizes[0] == sizes[1]
+        require(is_same, f"a worker has another {name} than this machine; {remedy} images")
+        problem = f"a worker wrote the results of {name} elsewhere"
+        require(not holds or holds(outcome[1]), f"{problem}; {remedy} output folder")
 
 
 def _size(item: object) -> int | None:
     with suppress(OSError):
         return Path(item).stat().st_size if is_path(item) else None
     return None
-
-
-@contextmanager
-def _libraries_held_to_one_thread() -> Iterator[None]:
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with parallel.serial_blas():
-            yield
-    finally:
-        cv2.setNumThreads(before)

@@ -15,7 +15,8 @@ from hypothesis import strategies as st
 
 import bovw
 from bovw._runtime import mapped, resume
-from bovw.classify import classifier, svm
+from bovw._runtime.executor import Executor
+from bovw.classify import svm
 from bovw.cluster import KMeans
 from bovw.io import images, output
 
@@ -48,7 +49,6 @@ def reads(data, model_file, tmp_path, monkeypatch):
         shutil.copytree(data / "textures/test" / name, tmp_path / "photos" / name)
     seen, decode = Reads(), images._decode_file
     monkeypatch.setattr(images, "_decode_file", read)
-    monkeypatch.setattr(classifier, "_BATCH_CELLS", 1000)
     monkeypatch.chdir(tmp_path)
     return seen
 
@@ -147,7 +147,10 @@ def test_a_killed_process_leaves_nothing_in_the_way(cli, reads, data, tmp_path, 
 @given(st.integers(0, 700), st.booleans())
 def test_a_damaged_journal_gives_right_results_or_none(tmp_path, place, is_cut):
     def results():
-        return [resume.once(lambda n=n: n, lambda n=n: np.arange(n)).tolist() for n in (3, 4, 5)]
+        return [
+            Executor(journal).once(lambda n=n: n, lambda n=n: np.arange(n)).tolist()
+            for n in (3, 4, 5)
+        ]
 
     with (
         suppress(KeyboardInterrupt),
@@ -159,7 +162,7 @@ def test_a_damaged_journal_gives_right_results_or_none(tmp_path, place, is_cut):
     place = 14 + place % (len(content) - 14)
     content[place] ^= 16
     journal.path.write_bytes(content[:place] if is_cut else content)
-    with resume.saving_progress(tmp_path / "a", is_folder=False):
+    with resume.saving_progress(tmp_path / "a", is_folder=False) as journal:
         assert results() == expected
     assert not journal.path.exists()
 
