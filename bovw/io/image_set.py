@@ -15,6 +15,7 @@ from bovw._core.schema import Array
 from bovw._runtime.executor import Executor, Recipe
 from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
+from bovw.io.images import rereadable
 
 _BATCHES, _LARGEST_BATCH = 64, 16  # whatever the number of threads, which must change no result
 
@@ -39,7 +40,7 @@ class ImageSet:
         is_one_image = len(shape) == 2 or (len(shape) == 3 and shape[2] in (1, 3, 4))
         is_one_image |= isinstance(images, bytes | bytearray) or hasattr(images, "read")
         require(isinstance(images, Iterable) and not is_one_image, "give a list, even of one image")
-        self.items = list(images)
+        self.items = list(map(rereadable, images))
         require(self.items or may_be_empty, "the list of images is empty")
         self.executor = executor or Executor()
         self.positions: Sequence[int] = range(len(self.items))
@@ -117,7 +118,7 @@ class ImageSet:
         with closing(self.executor.map(work, positions, description, n_jobs, whole, size)) as found:
             for position, outcome in zip(positions, found, strict=True):
                 if is_remote:
-                    self._check_worker(function, position, outcome, holds)
+                    outcome = self._checked(function, position, outcome, holds)
                 if not isinstance(outcome, UnreadableImageError):
                     yield position, outcome[1]
                 elif self._on_unreadable is None:
@@ -164,18 +165,20 @@ class ImageSet:
             outcomes[position] = _size(self.items[position]) if is_remote else None, result
         return [outcomes[position] for position in batch]
 
-    def _check_worker(self, function: Any, position: int, outcome: Any, holds: Any) -> None:
+    def _checked(self, function: Any, position: int, outcome: Any, holds: Any) -> Any:
+        """A worker's outcome, once it is clear that the worker sees this machine's files."""
         name, remedy = self.name(position), "give all workers the same"
         if isinstance(outcome, UnreadableImageError):
-            is_bad = isinstance(self._work(function, None, False, [position])[0], Exception)
+            here = self._work(function, None, False, [position])[0]
             problem = f"a worker failed where this machine does not: {outcome}"
-            require(is_bad, f"{problem}; {remedy} path to the images")
-            return
+            require(isinstance(here, Exception), f"{problem}; {remedy} path to the images")
+            return here
         sizes = outcome[0], _size(self.items[position])
         is_same = None in sizes or sizes[0] == sizes[1]
         require(is_same, f"a worker has another {name} than this machine; {remedy} images")
         problem = f"a worker wrote the results of {name} elsewhere"
         require(not holds or holds(outcome[1]), f"{problem}; {remedy} output folder")
+        return outcome
 
 
 def _size(item: object) -> int | None:
