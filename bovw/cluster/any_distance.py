@@ -12,7 +12,7 @@ from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs
 from bovw.cluster.distances import Columns, DistanceMetric, Power, as_table
-from bovw.cluster.points import Distance
+from bovw.cluster.points import Distance, validated
 
 MAX_PAIRED_ROWS = 20_000
 
@@ -58,9 +58,7 @@ class DistanceClusterer(ClusterMixin, Estimator):
         is_text = not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUS"
         if is_text and any(isinstance(cell, str) for cell in np.asarray(X, object).flat):
             return as_table(X)  # which the distance refuses, naming a metric that fits
-        return as_table(
-            validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
-        )
+        return as_table(validated(self, X, reset=reset))
 
     def _measured(self, table: Array) -> tuple[DistanceMetric, Array]:
         distance = DistanceMetric.suiting(table, self.metric, self.p, self.categorical, self.n_jobs)

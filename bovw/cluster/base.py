@@ -1,6 +1,9 @@
 """What every clusterer with centres shares: checking rows, and answering for new rows."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -18,6 +21,7 @@ from bovw.cluster.points import Points, checked_points
 from bovw.neighbors.codebook import Codebook, Metric
 
 _TRANSFORMED_CELLS = 1 << 21
+_accepts_fewer = ContextVar("accepts_fewer", default=False)
 
 
 @estimator
@@ -88,10 +92,17 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         return self
 
 
+@contextmanager
+def accepting_fewer() -> Iterator[None]:
+    """On this thread, finding fewer clusters than were asked for is no cause for a warning."""
+    with _accepts_fewer.set(True):
+        yield
+
+
 def warn_if_fewer(labels: Array, n_clusters: int) -> None:
     is_used = np.zeros(labels.max() + 2, bool)
     is_used[labels] = True  # the last stands for -1
-    if (found := np.count_nonzero(is_used[:-1])) < n_clusters:
+    if (found := np.count_nonzero(is_used[:-1])) < n_clusters and not _accepts_fewer.get():
         message = (
             f"only {found} of {n_clusters} clusters have rows: the data has too few distinct rows"
         )

@@ -115,8 +115,7 @@ def checked_points(
     owner: Any, X: Any, sample_weight: ArrayLike | None, metric: Distance, *, reset: bool
 ) -> Points:
     """Rows as an estimator was given them, once they are known to be usable."""
-    takes_sparse = get_tags(owner).input_tags.sparse
-    rows = validate_data(owner, X, reset=reset, accept_sparse=takes_sparse, ensure_all_finite=False)
+    rows = validated(owner, X, reset=reset)
     rows = densified(rows) if sparse.issparse(rows) else rows
     if metric == "hamming":
         rows = as_packed_bits(rows)
@@ -131,6 +130,15 @@ def checked_points(
         rows = mapped.converted(rows, lambda block: unit(block.astype(np.float64)).astype(precise))
     searched: Metric = "hamming" if metric == "hamming" else "euclidean"
     return Points(rows, weights, searched, owner.n_jobs, metric == "cosine")
+
+
+def validated(owner: Any, X: Any, *, reset: bool) -> Any:
+    """scikit-learn's checks. A plain matrix skips the one that swaps the warning filters."""
+    is_plain = type(X) in (np.ndarray, np.memmap) and X.ndim == 2 and X.size
+    if is_plain and X.dtype.kind in "buif":
+        return validate_data(owner, np.asarray(X), reset=reset, skip_check_array=True)
+    takes_sparse = get_tags(owner).input_tags.sparse
+    return validate_data(owner, X, reset=reset, accept_sparse=takes_sparse, ensure_all_finite=False)
 
 
 def densified(rows: Any) -> Array:

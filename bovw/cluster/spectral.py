@@ -1,6 +1,5 @@
 """Clustering by which rows are joined through their neighbours."""
 
-import warnings
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword
 from bovw._core.schema import Array, Count, Seed
 from bovw._runtime import parallel
+from bovw._runtime.silence import ignoring
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
 from bovw.cluster.kmeans import KMeans
@@ -23,6 +23,8 @@ from bovw.cluster.points import unit
 MAX_ROWS = 200_000
 
 _FACTORED_ROWS, _FACTORED_COLUMNS = 2000, 3  # past both, factors of the graph fill up
+# A graph in pieces is expected, and rough eigenvectors serve k-means as well as exact ones.
+_SOLVER_WARNINGS = "Graph is not fully|Exited |Failed at |eigh failed|The problem size|ARPACK"
 
 
 @estimator
@@ -75,7 +77,7 @@ class SpectralClustering(DistanceClusterer):
         seed = int(generator(self.random_state).integers(2**32))
         graph = sparse.csr_array(graph)
         graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
-        with warnings.catch_warnings(action="ignore"), parallel.serial_blas():  # about the pieces
+        with ignoring(Warning, _SOLVER_WARNINGS), parallel.serial_blas():
             return spectral_embedding(
                 graph, n_components=count, eigen_solver=solver, random_state=seed, drop_first=False
             )

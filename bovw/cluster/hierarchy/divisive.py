@@ -1,7 +1,6 @@
 """Divisive clustering: split the rows, then split the parts."""
 
 import math
-import warnings
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ from pydantic import Field
 from sklearn.base import BaseEstimator
 
 from bovw._core import progress
-from bovw._core.errors import BovwWarning, require
+from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, learned
 from bovw._core.schema import Array
 from bovw._runtime import remote
@@ -83,7 +82,6 @@ class HierarchicalKMeans(CentreClusterer):
         growth, rng = Growth(points), generator(self.random_state)
         with (
             progress.stage(f"Clustering {len(points):,} rows") as advance,
-            warnings.catch_warnings(action="ignore", category=BovwWarning),
             remote.on_cluster(None),  # the many small fits would be slower there
         ):
             while plan := growth.share_out(wanted := self._next_count(growth.n_leaves)):

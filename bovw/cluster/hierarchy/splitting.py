@@ -12,7 +12,7 @@ from bovw._core.errors import require
 from bovw._core.progress import Advance
 from bovw._core.schema import Array
 from bovw._runtime import parallel
-from bovw.cluster.base import set_count
+from bovw.cluster.base import accepting_fewer, set_count
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.kmeans.sums import ClusterSums
 from bovw.cluster.points import Points
@@ -136,7 +136,7 @@ def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:
         if "random_state" in method.get_params(deep=False):
             method.set_params(random_state=seed)
         weights = {"sample_weight": points.weights} if np.ptp(points.weights) else {}
-        with progress.silenced():
+        with progress.silenced(), accepting_fewer():
             return _at_means(points, method.fit_predict(points.rows, **weights))
     require(not method.trim, "a tree has no place for trimmed rows; leave out trim")
     method = copy.copy(method)  # a clone would take longer than many a split

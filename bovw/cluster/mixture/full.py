@@ -1,6 +1,5 @@
 """Gaussians with full covariances, which scikit-learn fits and SciPy measures."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +10,7 @@ lazy from sklearn.mixture import GaussianMixture
 from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw._runtime import parallel
+from bovw._runtime.silence import ignoring
 from bovw.cluster.points import Points
 
 _BLOCK_CELLS = 1 << 22
@@ -39,7 +39,7 @@ def fit(
         precisions_init=np.array(list(map(np.diag, floor / variances))),
         random_state=0,
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with ignoring(ConvergenceWarning, "Best performing initialization"):  # converged_ tells
         mixture.fit(points.rows / unit)
     bounds = np.array(mixture.lower_bounds_) - np.log(unit).sum()
     covariances = mixture.covariances_ * np.outer(unit, unit)

@@ -1,6 +1,5 @@
 """Choosing the number of clusters."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -9,11 +8,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from bovw._core import progress
-from bovw._core.errors import BovwWarning, require
+from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw._runtime import parallel, remote
 from bovw.cluster.any_distance import DistanceClusterer
-from bovw.cluster.base import metric_of, set_count
+from bovw.cluster.base import accepting_fewer, metric_of, set_count
 from bovw.cluster.distances import DistanceMetric, as_table
 from bovw.cluster.hierarchy.agglomerative import AgglomerativeClustering
 from bovw.cluster.kmeans import KMeans
@@ -61,8 +60,8 @@ def choose_n_clusters(X: ArrayLike, method: Any = None, max_clusters: int | None
     def merit(count: int) -> tuple[float, int]:
         return next(iter(evidence[count].values())), -count
 
-    with warnings.catch_warnings(action="ignore", category=BovwWarning), remote.on_cluster(None):
-        weigh = _criterion(table, method, limit)
+    with remote.on_cluster(None):
+        weigh = accepting_fewer()(_criterion(table, method, limit))
         reach = max_clusters or int(np.clip(np.sqrt(len(table)), _EVERY_COUNT, _MOST_CLUSTERS / 2))
         with progress.stage("Choosing the number of clusters") as advance:
             while counts := _untried(evidence, sorted(evidence, key=merit)[-2:], reach, limit):
