@@ -117,7 +117,7 @@ class Segment(LearningTask, LongTask):
         n_shown = MAX_PHOTOS_SHOWN if self.report else 0
 
         def work(position: int) -> _Result:
-            photo = Photo.of(images.items[position], mask)
+            photo = segmenter.read(images.items[position], mask)
             if is_fixed:
                 result = segmenter.segment(photo)
             else:

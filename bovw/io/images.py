@@ -102,7 +102,8 @@ def picture_of(
             return Picture(np.ascontiguousarray(_squeezed(data.values)), None, full_size)
         pixels, alpha = _as_bytes(data, scale)
         if data.n_bands:
-            bands = np.dstack([placed(Image.fromarray(band)) for band in np.moveaxis(pixels, 2, 0)])
+            planes = map(Image.fromarray, np.moveaxis(pixels, 2, 0))
+            bands = np.dstack([np.asarray(placed(plane)) for plane in planes])
             alpha = None if alpha is None else np.asarray(placed(Image.fromarray(alpha)))
             return Picture(composite(bands), alpha, full_size, bands)
         flatten &= data.alpha is not None

@@ -18,7 +18,7 @@ from bovw._runtime import parallel
 from bovw.io.decode import decode_measurements, is_grey
 from bovw.io.depth import Levels
 from bovw.io.images import Picture, picture_of
-from bovw.io.raster import Channels, Samples
+from bovw.io.raster import Channels, Raster, Samples
 from bovw.io.sources import (
     ImageLike,
     is_file,
@@ -42,6 +42,12 @@ class _Survey(NamedTuple):
     names: tuple[str, ...] = ()
     levels: Sequence[Levels] = ()  # none for 8 bits
     is_float: bool = False
+
+    @classmethod
+    def of(cls, raster: Raster) -> _Survey:
+        if not isinstance(data := raster.data, Samples):
+            return cls(0)
+        return cls(data.n_bands, data.names, data.levels if data.is_deep else (), data.is_float)
 
 
 @estimator
@@ -85,16 +91,21 @@ class ImageReader(Estimator):
         """Learn from up to 500 evenly spread images, passing over whatever cannot be read."""
         self.check_settings()
         found = parallel.map_all(self._survey, _spread(images, MEASURED_IMAGES), n_jobs)
-        votes = Counter(survey.n_bands for survey in found if survey)
-        self.n_bands_ = max(votes, key=lambda count: (votes[count], count), default=0)
-        surveys = [survey for survey in found if survey and survey.n_bands == self.n_bands_]
-        self.band_names_ = next((each.names for each in surveys if each.n_bands and each.names), ())
-        self.first_page_ = False
-        self._fit_scale([survey for survey in surveys if survey.levels])
+        self._learn([survey for survey in found if survey])
         sample = _spread(images, _COLOR_SAMPLE)
         with closing(parallel.imap(self._has_color, sample[1:], n_jobs)) as rest:
             self.has_color_ = any(map(self._has_color, sample[:1])) or any(rest)
         return self
+
+    def fit_read(self, image: ImageLike, flatten: bool = True) -> Picture:
+        """Learn from one image, and give it at full size, having decoded it once."""
+        self.check_settings()
+        raster = load_raster(image, None, self.channels)
+        self._learn([_Survey.of(raster)])
+        picture = picture_of(raster, None, flatten, self.scale_)
+        step = 1 + max(picture.full_size) // _COLOR_SIDE
+        self.has_color_ = _is_colored(picture.pixels[::step, ::step])
+        return picture
 
     def read(self, image: ImageLike, max_side: int | None = None, flatten: bool = True) -> Picture:
         """One image, reduced to ``max_side``. Once fitted, it has ``n_bands_`` bands or none."""
@@ -120,17 +131,19 @@ class ImageReader(Estimator):
                     raster = decode_measurements(file, planes_for(self.channels))
                 if raster is None and self.channels is None:
                     return _Survey(0)
-                samples = (raster or load_raster(source, 1)).chosen(self.channels).samples
-            elif isinstance(source, np.ndarray | Image.Image):
-                samples = load_raster(source, None, self.channels).samples
-            else:
-                return None
-            levels = samples.levels if samples.is_deep else ()
-            return _Survey(samples.n_bands, samples.names, levels, samples.is_float)
+                return _Survey.of((raster or load_raster(source, 1)).chosen(self.channels))
+            if isinstance(source, np.ndarray | Image.Image):
+                return _Survey.of(load_raster(source, None, self.channels))
         return None
 
-    def _fit_scale(self, surveys: list[_Survey]) -> None:
-        self.is_float_ = all(survey.is_float for survey in surveys)
+    def _learn(self, surveys: list[_Survey]) -> None:
+        """The commonest number of bands, and the scale of the deep images that have it."""
+        votes = Counter(survey.n_bands for survey in surveys)
+        self.n_bands_ = max(votes, key=lambda count: (votes[count], count), default=0)
+        surveys = [survey for survey in surveys if survey.n_bands == self.n_bands_]
+        self.band_names_ = next((each.names for each in surveys if each.n_bands and each.names), ())
+        surveys = [survey for survey in surveys if survey.levels]
+        self.is_float_, self.first_page_ = all(survey.is_float for survey in surveys), False
         levels = [
             [survey.levels[i] for i in self._order(survey.names) or range(len(survey.levels))]
             for survey in surveys
@@ -147,8 +160,7 @@ class ImageReader(Estimator):
                         return False
             elif not isinstance(source, np.ndarray | Image.Image):
                 return False
-            chroma = np.ptp(self.read(source, _COLOR_SIDE).rgb, axis=2).astype(np.float32)
-            return bool(np.mean(chroma**2) > _LEAST_CHROMA**2)
+            return _is_colored(self.read(source, _COLOR_SIDE).pixels)
         return False
 
     def _order(self, names: tuple[str, ...]) -> tuple[int, ...] | None:
@@ -186,6 +198,11 @@ class ImageReader(Estimator):
             )
             warnings.warn(f"{problem}; fit again with such images", BovwWarning, stacklevel=1)
         return self.scale_
+
+
+def _is_colored(pixels: Array) -> bool:
+    chroma = np.ptp(np.atleast_3d(pixels), axis=2).astype(np.float32)
+    return bool(np.mean(chroma**2) > _LEAST_CHROMA**2)
 
 
 def _are_fractions(levels: Sequence[Levels]) -> bool:

@@ -5,34 +5,52 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from PIL import Image
 
 from bovw._core.errors import require
+from bovw._core.estimator import is_fitted
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
-from bovw.io.images import load_picture
+from bovw.io.reader import ImageReader
+lazy from bovw.segment import render
 
 LEFT_OUT = -1  # the label of a transparent or masked pixel
 
 _HALF_OPAQUE = 128
+_SHOWN_SIDE = 800
 
 
 @dataclass(frozen=True, eq=False)
 class Photo:
-    """RGB pixels at full size, and which of them count: None for all."""
+    """An image at full size.
+
+    Attributes:
+        rgb: Its colours, or the composite of its bands.
+        visible: Which pixels count; None for all.
+        bands: Its channels, if it is neither grey nor RGB.
+        reader: The fitted reader that gave it.
+    """
 
     rgb: Array
     visible: Array | None
+    bands: Array | None
+    reader: ImageReader
 
     @classmethod
-    def of(cls, image: Any, mask: ArrayLike | None = None) -> Photo:
+    def of(
+        cls, image: Any, mask: ArrayLike | None = None, reader: ImageReader | None = None
+    ) -> Photo:
+        """Read an image. A reader that is not fitted yet is fitted to it."""
         if isinstance(image, cls) and mask is None:
             return image
-        picture = load_picture(image, flatten=False)
+        reader = reader or ImageReader()
+        picture = (reader.read if is_fitted(reader) else reader.fit_read)(image, flatten=False)
         rgb = read_only(picture.rgb)
         visible = None if picture.alpha is None else picture.alpha >= _HALF_OPAQUE
         if mask is not None:
             visible = picture.fitting(mask) & (True if visible is None else visible)
-        return cls(rgb, None if visible is None or visible.all() else np.ascontiguousarray(visible))
+        visible = None if visible is None or visible.all() else np.ascontiguousarray(visible)
+        return cls(rgb, visible, picture.bands, reader)
 
     @property
     def is_empty(self) -> bool:
@@ -62,6 +80,11 @@ class Segmentation:
     @property
     def hex_colors(self) -> list[str]:
         return ["#" + bytes(color).hex() for color in self.palette]
+
+    def _repr_png_(self) -> bytes:
+        picture = render.recolored(self)
+        picture.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE), Image.Resampling.NEAREST)
+        return picture._repr_png_() or b""
 
 
 def mean_colors(sums: Array) -> Array:

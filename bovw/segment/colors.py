@@ -1,6 +1,11 @@
-"""Palettes, and the labelling of pixels by them."""
+"""Colour quantisation: weighted k-means on a histogram of colours, or on a sample of pixels.
+
+Clustering distinct colours by their counts follows Celebi (2011), "Improving the performance of
+k-means for color quantization".
+"""
 
 import os
+from collections.abc import Iterable
 from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
@@ -11,7 +16,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from bovw._core.errors import require
-from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.estimator import Estimator, estimator, is_fitted, keyword, learned
 from bovw._core.schema import Array, Jobs, NonNegative, Seed
 from bovw._runtime import parallel
 from bovw.cluster import Codebook, KMeans
@@ -20,18 +25,20 @@ from bovw.cluster.points import group_sums
 from bovw.features.color_spaces import ColorSpace, to_space
 from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
+from bovw.io.raster import Channels
+from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import Bins, Census, label_sums
 from bovw.segment.components import without_specks
 
 MAX_AUTO_COLORS = 16
 
-_COLOR_PRICE = 0.12  # by how much, as a logarithm, a further colour must cut the error
-_UNSEEN_ERROR = 3.0**2  # a difference that the eye hardly notices
-_UNSEEN_SHARE = 0.02  # and notices still less in a colourful photo
+_PENALTY = 0.12  # by how much, as a logarithm, a further colour must cut the error
+_JND_SQUARED = 3.0**2  # the just-noticeable difference
+_MASKED_SHARE = 0.02  # of the variance: a colourful photo masks more
 _STRIP_PIXELS = 1 << 19  # the least that is worth a thread
 _CHUNK = 1 << 15
-_PLACED_SAMPLE = 30_000
+_SAMPLE = 30_000
 
 
 @estimator
@@ -39,6 +46,7 @@ class ColorSegmenter(Estimator):
     """Clusters the colours of a photo, or of many, and labels every pixel with one of them.
 
     Labels count from 0 by falling share. Masked pixels, and those less than half opaque, get -1.
+    A multi-channel image is clustered on all its channels, whatever ``color_space`` is.
 
     Args:
         n_colors: How many colours to find, or ``auto``. A photo that has fewer gives those.
@@ -46,6 +54,7 @@ class ColorSegmenter(Estimator):
         position: How much place counts. At 1, the photo's longer side is as far as black to white.
         min_area: Patches of fewer pixels than this take their neighbours' labels.
         clusterer: What finds the colours; ``KMeans`` by default. It must take sample weights.
+        channels: The channels to use, by name or by number from 0; all by default.
         random_state: The seed of the clustering.
         n_jobs: Threads to use; all cores by default.
 
@@ -53,6 +62,7 @@ class ColorSegmenter(Estimator):
         palette_: The mean RGB of each label's pixels, (colours, 3) bytes.
         shares_: Each colour's share of the pixels that were fitted.
         centers_: The colours in the space where pixels are matched to them.
+        reader_: What reads every image with the channels and on the scale of the fitted ones.
     """
 
     n_colors: Annotated[int, Field(ge=1, le=255)] | Literal["auto"] = 5
@@ -60,12 +70,14 @@ class ColorSegmenter(Estimator):
     position: NonNegative = 0.0
     min_area: Annotated[int, Field(ge=0)] = 0
     clusterer: BaseEstimator | None = None
+    channels: Channels = keyword(None)
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
     palette_: Array = learned()
     shares_: Array = learned()
     centers_: Array = learned()
+    reader_: ImageReader = learned(ImageReader.of_format_1())
 
     def default_parts(self) -> dict[str, Any]:
         return {"clusterer": KMeans(tol=1e-3)}
@@ -87,21 +99,28 @@ class ColorSegmenter(Estimator):
         """The labels of one image under the fitted palette: (height, width)."""
         return self.segment(X, mask).labels
 
+    def read(self, image: Any, mask: ArrayLike | None = None) -> Photo:
+        """An image as this segmenter sees it: once fitted, on the scale of its palette."""
+        return Photo.of(
+            image, mask, self.reader_ if is_fitted(self) else ImageReader(self.channels)
+        )
+
     def segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
         """The labels of one image under the fitted palette, with their areas."""
         check_is_fitted(self, "palette_")
-        photo = Photo.of(image, mask)
+        photo = self.read(image, mask)
         labels, sums = self._label(photo, self._censuses(photo))
         return Segmentation(labels, self.palette_, sums[:, 0])
 
     def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
         """Find one image's palette, and give its labels with their areas."""
         self.check_settings()
-        photo = Photo.of(image, mask)
+        photo = Photo.of(image, mask, ImageReader(self.channels))
         photo.require_pixels()
+        self.reader_ = photo.reader
         censuses = self._censuses(photo)
-        if self.position:
-            self._fit_points(*self._placed_sample(photo, _PLACED_SAMPLE))
+        if self._is_by_pixel:
+            self._fit_samples([self._sample(photo, _SAMPLE)])
         else:
             self._fit_bins(self._bins(censuses))
         labels, sums = self._label(photo, censuses)
@@ -109,28 +128,41 @@ class ColorSegmenter(Estimator):
         return Segmentation(renumbered(labels, order), self.palette_, sums[order, 0])
 
     def check_learned(self) -> None:
-        count, columns = len(self.palette_), 5 if self.position else 3
+        count, columns = len(self.palette_), (self.reader_.n_bands_ or 3) + 2 * bool(self.position)
         shapes = self.palette_.shape, self.shares_.shape, self.centers_.shape
         is_whole = shapes == ((count, 3), (count,), (count, columns)) and 0 < count < 256
         require(is_whole and self.palette_.dtype == np.uint8, "the palette has the wrong shape")
 
+    @property
+    def _is_by_pixel(self) -> bool:
+        """Whether a pixel is more than its RGB colour, so that no histogram can stand for it."""
+        return bool(self.position or self.reader_.n_bands_)
+
     def _fit_many(self, images: ImageSet, mask: ArrayLike | None) -> None:
         self.check_settings()
+        self.reader_ = ImageReader(self.channels).fit(images.items, self.n_jobs)
 
         def summarise(position: int) -> Any:
-            photo = Photo.of(images.items[position], mask)
-            if self.position:
-                return self._placed_sample(photo, max(16, 4 * _PLACED_SAMPLE // len(images)))
+            photo = self.read(images.items[position], mask)
+            if self._is_by_pixel:
+                return self._sample(photo, max(16, 4 * _SAMPLE // len(images)))
             return self._bins(self._censuses(photo))
 
         summaries = (each for _, each in images.map(summarise, "Counting colours", self.n_jobs))
-        if self.position:
-            self._fit_points(*map(np.concatenate, zip(*summaries, strict=True)))
+        if self._is_by_pixel:
+            self._fit_samples(summaries)
         else:
             self._fit_bins(reduce(Bins.merged, summaries))
 
     def _fit_bins(self, bins: Bins) -> None:
         self._fit_points(to_space(bins.means, self.color_space), bins.sums)
+
+    def _fit_samples(self, samples: Iterable[tuple[Array, Array]]) -> None:
+        points, sums = map(np.concatenate, zip(*samples, strict=True))
+        if not self.position:  # flat areas repeat their points
+            points, groups = np.unique(points, axis=0, return_inverse=True)
+            sums = group_sums(sums, groups, len(points))
+        self._fit_points(points, sums)
 
     def _fit_points(self, points: Array, sums: Array) -> None:
         """Cluster points, each of which stands for the (pixels, red, green, blue) in ``sums``."""
@@ -141,7 +173,9 @@ class ColorSegmenter(Estimator):
             self.centers_ = points
         elif self.n_colors == "auto":
             options = (self._cluster(points, weights, count) for count in range(1, most + 1))
-            self.centers_ = min(options, key=lambda centres: _price(centres, points, weights))
+            self.centers_ = min(
+                options, key=lambda centres: _penalized_error(centres, points, weights)
+            )
         else:
             self.centers_ = self._cluster(points, weights, most)
         labels = Codebook(self.centers_).nearest(points)[0][:, 0]
@@ -159,7 +193,7 @@ class ColorSegmenter(Estimator):
 
     def _censuses(self, photo: Photo) -> list[tuple[slice, Census]]:
         """One census for each thread's strip. Sums are whole numbers, so strips change nothing."""
-        if self.position:
+        if self._is_by_pixel:
             return []
         pixels = photo.rgb.reshape(-1, 3)
         visible = None if photo.visible is None else photo.visible.reshape(-1)
@@ -189,13 +223,13 @@ class ColorSegmenter(Estimator):
             return label_sums(census.colors, found, len(self.centers_), census.counts)
 
         def by_pixel(chunk: slice) -> Array:
-            points = self._placed(photo, np.arange(chunk.start, chunk.stop))
+            points = self._points(photo, np.arange(chunk.start, chunk.stop))
             labels[chunk] = codebook.nearest(points)[0][:, 0]
             if photo.visible is not None:
                 labels[chunk][~photo.visible.reshape(-1)[chunk]] = LEFT_OUT
             return label_sums(pixels[chunk], labels[chunk], len(self.centers_))
 
-        if self.position:
+        if self._is_by_pixel:
             sums = parallel.map_all(by_pixel, parallel.spans(len(pixels), _CHUNK), self.n_jobs)
         else:
             sums = parallel.map_all(by_color, censuses, self.n_jobs)
@@ -205,29 +239,32 @@ class ColorSegmenter(Estimator):
             sums = [label_sums(pixels, image.reshape(-1), len(self.centers_))]
         return image, np.sum(sums, axis=0)
 
-    def _placed(self, photo: Photo, indices: Array) -> Array:
-        """Pixels as points of colour and place."""
+    def _points(self, photo: Photo, indices: Array) -> Array:
+        """Pixels as points: their colours or bands, and their places if those count."""
         height, width = photo.rgb.shape[:2]
-        points = np.empty((len(indices), 5), np.float32)
-        points[:, :3] = to_space(photo.rgb.reshape(-1, 3).take(indices, axis=0), self.color_space)
-        scale = 100 * self.position / max(height, width)
+        pixels = photo.rgb if photo.bands is None else photo.bands
+        values = pixels.reshape(height * width, -1).take(indices, axis=0)
+        points = to_space(values, self.color_space if photo.bands is None else "rgb")
+        if not self.position:
+            return points
         y, x = np.divmod(indices, width)
-        points[:, 3], points[:, 4] = (x - (width - 1) / 2) * scale, (y - (height - 1) / 2) * scale
-        return points
+        scale = 100 * self.position / max(height, width)
+        places = (x - (width - 1) / 2) * scale, (y - (height - 1) / 2) * scale
+        return np.column_stack([points, *(place.astype(np.float32) for place in places)])
 
-    def _placed_sample(self, photo: Photo, size: int) -> tuple[Array, Array]:
+    def _sample(self, photo: Photo, size: int) -> tuple[Array, Array]:
         """Evenly drawn pixels, each standing for its share of the photo."""
         visible = None if photo.visible is None else np.flatnonzero(photo.visible)
         total = photo.rgb.size // 3 if visible is None else len(visible)
         drawn = np.random.default_rng(0).choice(total, min(size, total), replace=False)
         indices = drawn if visible is None else visible[drawn]
         sums = np.column_stack([np.ones(len(indices)), photo.rgb.reshape(-1, 3)[indices]])
-        return self._placed(photo, indices), sums * total / max(len(indices), 1)
+        return self._points(photo, indices), sums * total / max(len(indices), 1)
 
 
-def _price(centres: Array, points: Array, weights: Array) -> float:
-    """What ``auto`` minimises: the log of the noticeable error, plus a price for each colour."""
+def _penalized_error(centres: Array, points: Array, weights: Array) -> float:
+    """What ``auto`` minimises: the log of the noticeable error, plus a penalty for each colour."""
     error = (Codebook(centres).nearest(points)[1][:, 0] * weights).sum()
     variance = np.cov(points.T, aweights=weights, ddof=0).trace()
-    unseen = _UNSEEN_ERROR + _UNSEEN_SHARE * variance
-    return float(np.log(error + unseen)) + _COLOR_PRICE * len(centres)
+    tolerance = _JND_SQUARED + _MASKED_SHARE * variance
+    return float(np.log(error + tolerance)) + _PENALTY * len(centres)

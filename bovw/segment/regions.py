@@ -1,4 +1,4 @@
-"""Connected regions that follow objects."""
+"""Hierarchical region merging: superpixels, their adjacency graph, a merge tree, and one cut."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +13,8 @@ from bovw._core.estimator import Estimator, estimator, generator, keyword, learn
 from bovw._core.schema import Array, Jobs, Positive, Seed
 from bovw.features.color_spaces import to_space
 from bovw.io.images import load_picture
+from bovw.io.raster import Channels
+from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.census import label_sums
 from bovw.segment.components import in_one_piece_each, pieces_of
@@ -39,6 +41,7 @@ class RegionSegmenter(Estimator):
         n_regions: How many regions to cut, or ``auto`` to let ``scale`` decide.
         scale: Above 1 gives fewer and larger regions; below 1, more and smaller ones.
         clusterer: What finds the colour and texture words; a few k-means iterations by default.
+        channels: The channels to use, by name or by number from 0; all by default.
         random_state: The seed of the variations whose consensus is taken.
         n_jobs: Threads to use; all cores by default.
 
@@ -50,6 +53,7 @@ class RegionSegmenter(Estimator):
     n_regions: Annotated[int, Field(ge=1, le=1000)] | Literal["auto"] = "auto"
     scale: Positive = 1.0
     clusterer: BaseEstimator | None = None
+    channels: Channels = keyword(None)
     random_state: Seed = keyword(0)
     n_jobs: Jobs = keyword(None)
 
@@ -65,10 +69,14 @@ class RegionSegmenter(Estimator):
         """Find the regions of one image, and give its labels: (height, width)."""
         return self.fit_segment(X, mask).labels
 
+    def read(self, image: Any, mask: ArrayLike | None = None) -> Photo:
+        """An image as this segmenter sees it. Several channels are divided by their composite."""
+        return Photo.of(image, mask, ImageReader(self.channels))
+
     def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
         """Find the regions of one image, and give its labels with their colours and areas."""
         self.check_settings()
-        photo = Photo.of(image, mask)
+        photo = self.read(image, mask)
         photo.require_pixels()
         small, patches, graph = self.describe(photo)
         tree = grow_tree(graph, generator(self.random_state))
