@@ -10,7 +10,8 @@ from pathlib import Path
 
 from bovw import catalog
 from bovw.app.base import Task
-from bovw.app.launch import TASKS, task_class
+from bovw.app.launch import task_class, task_names
+from bovw.app.options import Option, options_of
 from bovw.config.settings import preset_names
 
 PAGE = Path(__file__).with_name("configuration.md")
@@ -27,10 +28,11 @@ def _blocks() -> Iterator[str]:
     for name in preset_names():
         text = resources.files("bovw.config").joinpath(f"presets/{name}.yaml").read_text("utf-8")
         yield f"### `{name}`\n\n```yaml\n{text}```"
-    yield f"## Tasks\n\nEvery task takes these keys.\n\n{_table(Task, set())}"
-    common = {field.name for field in dataclasses.fields(Task)}
-    for name in TASKS:
-        yield f"### `task: {name}`\n\n{_table(task_class(name), common)}"
+    yield f"## Tasks\n\nEvery task takes these keys.\n\n{_options(options_of(Task))}"
+    for name in task_names():
+        owner = task_class(name)
+        own = {key: each for key, each in options_of(owner).items() if key not in vars(Task)}
+        yield f"### `task: {name}`\n\n{_summary(owner)}\n\n{_options(own)}"
     for role in (role for role in catalog.PARTS if role != "estimator"):
         yield f"## {role.capitalize()}s"
         for name in catalog.PARTS[role]:
@@ -43,6 +45,21 @@ def _summary(owner: type) -> str:
     return inspect.cleandoc(owner.__doc__ or "").partition("\n\n")[0].replace("``", "`")
 
 
+def _shown(default: object) -> str:
+    if default is dataclasses.MISSING:
+        return "required"
+    return f"`{json.dumps(default, default=str)}`".replace('"', "")
+
+
+def _options(options: dict[str, Option]) -> str:
+    lines = ["| Key | Command line | Default | Meaning |", "| --- | --- | --- | --- |"]
+    for key, (usage, doc, default) in options.items():
+        usage = usage and f"`{usage}`".replace("|", r"\|")
+        shown = _shown(default() if callable(default) else default)
+        lines.append(f"| `{key.replace('__', '.')}` | {usage} | {shown} | {doc} |")
+    return "\n".join(lines)
+
+
 def _table(owner: type, left_out: set[str]) -> str:
     meanings: dict[str, str] = {}
     for base in reversed(owner.__mro__):
@@ -53,10 +70,8 @@ def _table(owner: type, left_out: set[str]) -> str:
     lines = ["| Key | Default | Meaning |", "| --- | --- | --- |"]
     for field in dataclasses.fields(owner):
         if field.init and field.name not in left_out:
-            is_required = field.default is dataclasses.MISSING
-            default = "required" if is_required else f"`{json.dumps(field.default, default=str)}`"
             meaning = " ".join(meanings[field.name].replace("``", "`").split())
-            lines.append(f"| `{field.name}` | {default.replace(chr(34), '')} | {meaning} |")
+            lines.append(f"| `{field.name}` | {_shown(field.default)} | {meaning} |")
     return "\n".join(lines)
 
 

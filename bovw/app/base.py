@@ -3,28 +3,23 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, NamedTuple
 
-from pydantic import Field
+lazy from pydantic import Field
 
 from bovw._core.errors import BovwWarning, UnreadableImageError, require
-from bovw._core.estimator import Estimator, is_fitted
-from bovw._core.schema import Jobs, SeedNumber
-from bovw._runtime import remote, resume
-from bovw._runtime.executor import Executor
-from bovw.config.settings import Settings
-from bovw.io.image_set import ImageSet
-from bovw.io.output import clear_leftovers
-from bovw.persistence import store
+from bovw.app.options import option
+lazy from bovw._core.estimator import Estimator, is_fitted
+lazy from bovw._core.schema import Jobs, SeedNumber
+lazy from bovw._runtime import remote, resume
+lazy from bovw._runtime.executor import Executor
+lazy from bovw.config.settings import Settings
+lazy from bovw.io.image_set import ImageSet
+lazy from bovw.io.output import clear_leftovers
+lazy from bovw.persistence import store
 
 type Paths = Annotated[tuple[Path, ...], Field(min_length=1)]
-
-
-def required(remedy: str) -> Any:
-    """Declare a setting with no default, and how a command line gives it."""
-    return field(metadata={"remedy": remedy})
 
 
 class Table(NamedTuple):
@@ -39,23 +34,23 @@ class Outcome(NamedTuple):
     text: Sequence[str | Table]
 
 
-@dataclass(kw_only=True)
 class Task:
-    """A job. Its fields are the keys of its YAML file.
+    """A command. Its docstring is its help, and its options are the keys of its YAML file.
 
-    Args:
-        jobs: Threads to use; all cores by default.
-        strict: Stop at an unreadable image, rather than skip it.
-        quiet: Show no progress.
-        json: Print the result as JSON.
+    Attributes:
+        default_preset: The preset that applies unless another is named.
+        presets: Those that its help offers.
+        unused: Common options that mean nothing to it, and that its help leaves out.
     """
 
     default_preset: ClassVar[str | None] = None
+    presets: ClassVar[tuple[str, ...]] = ()
+    unused: ClassVar[tuple[str, ...]] = ()
 
-    jobs: Jobs = None
-    strict: bool = False
-    quiet: bool = False
-    json: bool = False
+    jobs: Jobs = option("-j --jobs N", "Threads to use; all cores by default.")
+    strict: bool = option("--strict", "Stop at an unreadable image; do not skip it.", False)
+    json: bool = option("--json", "Print the result as JSON.", False)
+    quiet: bool = option("-q --quiet", "Show no progress.", False)
 
     def __post_init__(self) -> None:
         self.executor = Executor()
@@ -89,28 +84,18 @@ class Task:
         return ImageSet(paths, None if self.strict else skip, executor=self.executor)
 
 
-@dataclass(kw_only=True)
 class LearningTask(Task):
-    """A job that draws random numbers.
+    """A job that draws random numbers."""
 
-    Args:
-        seed: The random seed.
-    """
-
-    seed: SeedNumber = 0
+    seed: SeedNumber = option("--seed N", "The random seed.", 0)
 
 
-@dataclass(kw_only=True)
 class LongTask(Task):
-    """A job that saves its progress beside its output, and that a cluster can share.
-
-    Args:
-        scheduler: The address of a Dask scheduler, whose workers then do the work.
-    """
+    """A job that saves its progress beside its output, and that a cluster can share."""
 
     writes_folder: ClassVar[bool] = False
 
-    scheduler: str | None = None
+    scheduler: str | None = option("--scheduler ADDRESS", "Do the work on this Dask cluster.")
 
     def claim(self) -> None:
         """Wait until no other run has this run's output."""

@@ -1,70 +1,77 @@
 """Cluster the rows of a table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
-from sklearn.base import BaseEstimator
+lazy from pydantic import Field
+lazy from sklearn.base import BaseEstimator
 
-from bovw import catalog
 from bovw._core.errors import BovwError
-from bovw._core.schema import Count, NonNegative
-from bovw.app.base import LearningTask, LongTask, Outcome, counted, required
-from bovw.app.methods import implied_cut, with_short_forms
-from bovw.cluster.base import metric_of
-from bovw.cluster.kmeans import KMeans
-from bovw.cluster.points import Distance
-from bovw.config.settings import Settings
-from bovw.io.output import check_outputs
-from bovw.report.clustering import write_clustering_report
-from bovw.report.page import REPORT_FILE, figure
-from bovw.table.clustering import Clustering, cluster_table
-from bovw.table.dataset import ReadingOptions, read_dataset
-from bovw.table.matrix import Scaling
-from bovw.table.output import tables_in, write_tables
+from bovw.app.base import LearningTask, LongTask, Outcome, counted
+from bovw.app.options import argument, option, required, setting
+lazy from bovw import catalog
+lazy from bovw._core.schema import Count, NonNegative
+lazy from bovw.app.methods import implied_cut, with_short_forms
+lazy from bovw.cluster.base import metric_of
+lazy from bovw.cluster.kmeans import KMeans
+lazy from bovw.cluster.points import Distance
+lazy from bovw.config.settings import Settings
+lazy from bovw.io.output import check_outputs
+lazy from bovw.report.clustering import write_clustering_report
+lazy from bovw.report.page import REPORT_FILE, figure
+lazy from bovw.table.clustering import Clustering, cluster_table
+lazy from bovw.table.dataset import ReadingOptions, read_dataset
+lazy from bovw.table.matrix import Scaling
+lazy from bovw.table.output import tables_in, write_tables
 
 _GAPS = {"gower": "passed over", "hamming": "taken as a value of their own"}
 _LISTED, _TELLING = 12, 6
 
 
-@dataclass(kw_only=True)
 class Cluster(LearningTask, LongTask):
-    """``bovw cluster``.
-
-    Args:
-        table: A CSV, ``.npy`` or ``.npz`` file.
-        output: The folder to write to.
-        k: The number of clusters, or ``auto``.
-        height: Cut the dendrogram here instead.
-        method: Short for a clusterer: its type, the name of a linkage, ``hartigan``, ``divisive``
-            or ``gmm``.
-        metric: Short for the clusterer's. One that has no mean makes k-medoids the default.
-        clusterer: What clusters the rows; ``kmeans`` by default.
-        ignore: Columns to leave out.
-        keep: Columns to use though they look like identifiers.
-        categorical: Columns whose numbers are only codes.
-        scale: Whether to standardise the numbers. ``auto`` does if their spreads differ tenfold.
-        header_line: The line of the file that names the columns, or 0 if none does.
-        report: Where to write the page; ``report.html`` in the output folder by default.
-    """
+    """Cluster the rows of a table."""
 
     writes_folder = True
+    unused = ("strict",)
 
-    table: Path = required("give a CSV, .npy or .npz file")
-    output: Path = required("give -o DIR")
-    k: Count | Literal["auto"] = "auto"
-    height: NonNegative | None = None
-    method: str | None = None
-    metric: Distance | None = None
-    clusterer: BaseEstimator | None = None
-    ignore: tuple[str | int, ...] = ()
-    keep: tuple[str | int, ...] = ()
-    categorical: tuple[str | int, ...] = ()
-    scale: Scaling = "auto"
-    header_line: Annotated[int, Field(ge=0)] | None = None
-    report: Path | None = None
+    table: Path = argument("TABLE", "A CSV, .npy or .npz file.")
+    output: Path = required("-o --output DIR", "The folder to write to.")
+    k: Count | Literal["auto"] = option("-k N|auto", "The number of clusters.", "auto")
+    height: NonNegative | None = option("--height X", "Cut the dendrogram here instead.")
+    method: str | None = option(
+        "--method NAME",
+        "kmeans (the default), hartigan, minibatch_kmeans, kmedoids, gmm, spectral, divisive, "
+        "or a linkage: ward, single, complete, average, centroid.",
+    )
+    metric: Distance | None = option(
+        "--metric NAME",
+        "euclidean, manhattan, chebyshev, minkowski, hamming, cosine, gower or precomputed. "
+        "One that has no mean makes kmedoids the default.",
+    )
+    ignore: tuple[str | int, ...] = option(
+        "--ignore COLUMN...", "Leave a column out; repeat it, or use commas.", ()
+    )
+    keep: tuple[str | int, ...] = option(
+        "--keep COLUMN...", "Use a column that would be left out.", ()
+    )
+    categorical: tuple[str | int, ...] = option(
+        "--categorical COLUMN...", "Take a column's numbers as codes.", ()
+    )
+    scale: Scaling = option(
+        "--scale auto|standard|none",
+        "Whether to standardise the numbers. `auto` does if their spreads differ tenfold.",
+        "auto",
+    )
+    header_line: Annotated[int, Field(ge=0)] | None = option(
+        "--header-line N", "The line that names the columns; 0 if none does."
+    )
+    report: Path | None = option(
+        "--report FILE.html", "Where the page goes; `DIR/report.html` by default."
+    )
+    clusterer: BaseEstimator | None = setting(
+        "What clusters the rows, in full. `method` and `metric` are short for it."
+    )
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:

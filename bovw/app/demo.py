@@ -1,27 +1,24 @@
 """Run every job on the bundled photos."""
 
 import shlex
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from bovw.app.base import LearningTask, Outcome, Table
 from bovw.app.launch import prepare
+from bovw.app.options import option
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the photos inside the package; a checkout has them beside it.
 DATA = _PACKAGE / "demo_data" if (_PACKAGE / "demo_data").is_dir() else _PACKAGE.parent / "data"
 
 
-@dataclass(kw_only=True)
 class Demo(LearningTask):
-    """``bovw demo``.
+    """Run every job on the bundled photos."""
 
-    Args:
-        output: The folder to write to.
-    """
+    unused = ("strict",)
 
-    output: Path = Path("bovw-demo")
+    output: Path = option("-o --output DIR", "The folder to write to.", Path("bovw-demo"))
 
     def run(self) -> Outcome:
         out, train, test = self.output, DATA / "textures/train", DATA / "textures/test"

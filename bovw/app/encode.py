@@ -1,27 +1,20 @@
 """Turn images into vectors."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from bovw.app.base import LongTask, Outcome, Paths, counted, required
-from bovw.app.models import load_vectorizer
-from bovw.io.folders import list_images
-from bovw.io.vectors import write_vectors
+from bovw.app.base import LongTask, Outcome, Paths, counted
+from bovw.app.options import argument, required
+lazy from bovw.app.models import load_vectorizer
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.vectors import write_vectors
 
 
-@dataclass(kw_only=True)
 class Encode(LongTask):
-    """``bovw encode``.
+    """Turn each image into a vector, with a model's vocabulary."""
 
-    Args:
-        model: The model file.
-        images: A file, a folder, or a list of them.
-        output: The ``.npz`` or ``.csv`` file to write.
-    """
-
-    model: Path = required("give a model file")
-    images: Paths = required("give images or folders")
-    output: Path = required("give -o FILE.npz or -o FILE.csv")
+    model: Path = argument("MODEL", "A model file.")
+    images: Paths = argument("IMAGES...", "Images or folders.")
+    output: Path = required("-o --output FILE", "The `.npz` or `.csv` file to write.")
 
     def run(self) -> Outcome:
         vectorizer = load_vectorizer(self.model, self.jobs)

@@ -2,39 +2,33 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
+lazy import numpy as np
 
 from bovw._core.errors import BovwWarning, require
-from bovw._core.schema import Array
-from bovw.app.base import LongTask, Outcome, Table, required
-from bovw.app.models import load_classifier
-from bovw.classify.assessment import Assessment
-from bovw.io.labels import list_labeled_images
-from bovw.io.output import check_outputs
-from bovw.report.classification import write_classification_report
-from bovw.report.page import REPORT_FILE, percent
+from bovw.app.base import LongTask, Outcome, Table
+from bovw.app.options import argument, option
+lazy from bovw._core.schema import Array
+lazy from bovw.app.models import load_classifier
+lazy from bovw.classify.assessment import Assessment
+lazy from bovw.io.labels import list_labeled_images
+lazy from bovw.io.output import check_outputs
+lazy from bovw.report.classification import write_classification_report
+lazy from bovw.report.page import REPORT_FILE, percent
 
 _SEEN_LISTED = 20
 
 
-@dataclass(kw_only=True)
 class Evaluate(LongTask):
-    """``bovw evaluate``.
+    """Score a classifier on labelled images."""
 
-    Args:
-        model: The model file.
-        images: A folder with a sub-folder for each class.
-        labels: A CSV of file names and classes, in place of sub-folders.
-        report: An HTML page to write.
-    """
-
-    model: Path = required("give a model file")
-    images: Path = required("give a folder with a sub-folder for each class")
-    labels: Path | None = None
-    report: Path | None = None
+    model: Path = argument("MODEL", "A model file.")
+    images: Path = argument("IMAGES", "A folder with a sub-folder for each class.")
+    labels: Path | None = option(
+        "--labels FILE.csv", "File names and classes, in place of sub-folders."
+    )
+    report: Path | None = option("--report FILE.html", "Write a page with pictures.")
 
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))

@@ -1,45 +1,41 @@
 """Index a collection of photos, or bring its index up to date."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import Field
+lazy import numpy as np
+lazy from pydantic import Field
 
-from bovw import catalog
-from bovw._core.schema import SeedNumber
-from bovw.app.base import LongTask, Outcome, Paths, counted, load_model, required
-from bovw.features.base import Extractor
-from bovw.io.originals import list_originals
-from bovw.io.output import check_outputs
-from bovw.persistence import store
-from bovw.search.index import ImageIndex, WordCount
+from bovw.app.base import LongTask, Outcome, Paths, counted, load_model
+from bovw.app.options import argument, option, required, setting
+lazy from bovw import catalog
+lazy from bovw._core.schema import SeedNumber
+lazy from bovw.features.base import Extractor
+lazy from bovw.io.originals import list_originals
+lazy from bovw.io.output import check_outputs
+lazy from bovw.persistence import store
+lazy from bovw.search.index import ImageIndex, WordCount
 
 _CHANGES = "{added:,} added, {changed:,} changed, {moved:,} moved, {removed:,} removed."
 
 
-@dataclass(kw_only=True)
 class Index(LongTask):
-    """``bovw index``. A setting that is left out stays as the index has it.
+    """Index photos for search; again, to take in changes.
 
-    Args:
-        images: A file, a folder, or a list of them.
-        output: The index file to make or update.
-        extractor: What describes the images; ``sift`` by default.
-        n_words: The size of the vocabulary. ``auto``, the default, follows the collection's.
-        max_side: Larger images are reduced to this many pixels; 800 by default.
-        seed: The random seed; 0 by default.
-        rebuild: Start afresh from these images and these settings, whatever the index holds.
+    A setting that is left out stays as the index has it.
     """
 
-    images: Paths = required("give a folder of images")
-    output: Path = required("give -o INDEX")
-    extractor: Extractor | None = None
-    n_words: WordCount | Literal["auto"] | None = None
-    max_side: Annotated[int, Field(ge=16)] | None = None
-    seed: SeedNumber | None = None
-    rebuild: bool = False
+    images: Paths = argument("IMAGES...", "Images or folders.")
+    output: Path = required("-o --output INDEX", "The index to make or update.")
+    n_words: WordCount | Literal["auto"] | None = option(
+        "-k --words N|auto", "The size of the vocabulary. By default it follows the collection's."
+    )
+    rebuild: bool = option("--rebuild", "Start afresh from these images and settings.", False)
+    seed: SeedNumber | None = option("--seed N", "The random seed; 0 for a new index.")
+    extractor: Extractor | None = setting("What describes the images; `sift` by default.")
+    max_side: Annotated[int, Field(ge=16)] | None = setting(
+        "Larger images are reduced to this many pixels; 800 by default."
+    )
 
     def run(self) -> Outcome:
         check_outputs((self.output, store.MODEL_FILE))

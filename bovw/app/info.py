@@ -2,15 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+lazy import numpy as np
 
-from bovw import catalog
-from bovw.app.base import Outcome, Table, Task, required
-from bovw.persistence import store
+from bovw.app.base import Outcome, Table, Task
+from bovw.app.options import argument
+lazy from bovw import catalog
+lazy from bovw.persistence import store
 
 _PARTS = {
     "vectorizer": "vectorizer_",
@@ -31,15 +31,12 @@ _FACTS = {
 }
 
 
-@dataclass(kw_only=True)
 class Info(Task):
-    """``bovw info``.
+    """Show what a model file holds."""
 
-    Args:
-        model: The model file.
-    """
+    unused = "config", "assignments", "jobs", "strict"
 
-    model: Path = required("give a model file")
+    model: Path = argument("MODEL", "A model file.")
 
     def run(self) -> Outcome:
         facts = {"format": store.format_of(self.model), "bytes": self.model.stat().st_size}

@@ -1,36 +1,52 @@
 """From a command's name and its sources of settings to a task that is ready to run."""
 
+import dataclasses
+import importlib
+import inspect
 import pkgutil
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
+from bovw import app
 from bovw._core.errors import require
-from bovw._core.schema import settings_of
 from bovw.app.base import Task
-from bovw.config import settings
-from bovw.config.build import build, spelled
-from bovw.config.settings import Setting, Settings
-from bovw.config.sweep import combinations
-
-TASKS = (
-    "demo",
-    "vocab",
-    "encode",
-    "train",
-    "evaluate",
-    "predict",
-    "segment",
-    "index",
-    "search",
-    "organize",
-    "cluster",
-    "info",
-)
+from bovw.app.options import options_of
+lazy from bovw._core.schema import settings_of
+lazy from bovw.config import settings
+lazy from bovw.config.build import build, spelled
+lazy from bovw.config.settings import Setting, Settings
+lazy from bovw.config.sweep import combinations
 
 
-def task_class(name: str) -> type[Task]:
-    return pkgutil.resolve_name(f"bovw.app.{name}:{name.capitalize()}")
+def task_names() -> list[str]:
+    return [name for name in _modules() if task_class(name)]
+
+
+def task_class(name: str) -> type[Task] | None:
+    """The task of ``bovw NAME``: the class ``Name`` in this package's module ``name``."""
+    if name not in _modules():
+        return None
+    return getattr(importlib.import_module(f"bovw.app.{name}"), name.capitalize(), None)
+
+
+def _modules() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(app.__path__)]
+
+
+@cache
+def _schema(name: str) -> type[Task]:
+    """A task as a dataclass of its options. This, unlike its help, needs all that it imports."""
+    owner: Any = task_class(name)
+    inspect.getmembers(inspect.getmodule(owner))  # resolves the lazy imports, in one go
+    hints, fields = get_type_hints(owner, include_extras=True), []
+    for key, each in options_of(owner).items():
+        if "__" not in key:
+            default = each.default() if callable(each.default) else each.default
+            field = dataclasses.field(default=default, metadata={"remedy": each.remedy})
+            fields.append((key, hints[key], field))
+    return dataclasses.make_dataclass(owner.__name__, fields, bases=(owner,), kw_only=True)
 
 
 def prepare(
@@ -49,11 +65,11 @@ def prepare(
         settings.from_values(flags or {}, settings.COMMAND_LINE),
     )
     if stated := given.pop("task", None):
-        found = spelled(stated.value, TASKS, f"{stated.where}: there is no task")
+        found = spelled(stated.value, task_names(), f"{stated.where}: there is no task")
         require(name in (None, found), f"{stated.where}: this is for 'bovw {found}', not '{name}'")
         name = found
     require(name, f"{config} names no task; add a line such as 'task: train'")
-    owner = task_class(str(name))
+    owner = _schema(name)
     task = _built(owner, given)
     if "sweep" in given and given["sweep"].value:
         task.variants = [

@@ -2,21 +2,24 @@
 
 from typing import Any
 
-from bovw import catalog
 from bovw._core.errors import require
-from bovw.config import settings
-from bovw.config.build import spelled
 from bovw.config.settings import Setting, Settings, simplified
+lazy from bovw import catalog
+lazy from bovw.config import settings
+lazy from bovw.config.build import spelled
 
 _LINKAGES = "ward", "single", "complete", "average", "centroid", "mean"
-METHODS: dict[str, dict[str, str]] = (
-    {name: {"type": name} for name in catalog.PARTS["clusterer"]}
-    | {name: {"type": "agglomerative", "linkage": name} for name in _LINKAGES}
+_SHORT_FORMS: dict[str, dict[str, str]] = (
+    {name: {"type": "agglomerative", "linkage": name} for name in _LINKAGES}
     | {"hartigan": {"type": "kmeans", "algorithm": "hartigan"}}
     | {"divisive": {"type": "hierarchical_kmeans"}, "gmm": {"type": "gaussian_mixture"}}
 )
 _UNSET = Setting(None, "")
 _TASK_KEYS = {"nclusters": "k", "ncomponents": "k", "distancethreshold": "height"}
+
+
+def method_names() -> list[str]:
+    return [*catalog.PARTS["clusterer"], *_SHORT_FORMS]
 
 
 def implied_cut(given: Settings) -> Settings:
@@ -36,7 +39,8 @@ def with_short_forms(given: Settings) -> Settings:
     distance = simplified(metric.value or own.get("metric", Setting("euclidean", "")).value)
     if method.value:
         word = simplified(method.value).removesuffix("linkage")
-        changes |= METHODS[spelled(word, METHODS, f"{method.where}: there is no method")]
+        name = spelled(word, method_names(), f"{method.where}: there is no method")
+        changes |= _SHORT_FORMS.get(name, {"type": name})
     elif "type" not in own and distance not in ("euclidean", "cosine"):
         changes["type"] = "kmedoids"
     if simplified(changes.get("type") or own.get("type", _UNSET).value) == "gaussianmixture":

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from bovw.app.base import load_model
-from bovw.classify.classifier import ImageClassifier
-from bovw.encode.vectorizer import ImageVectorizer
+lazy from bovw.classify.classifier import ImageClassifier
+lazy from bovw.encode.vectorizer import ImageVectorizer
 
 
 def load_vectorizer(path: Path, n_jobs: int | None) -> ImageVectorizer:

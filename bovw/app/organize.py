@@ -1,47 +1,39 @@
 """Group a collection of photos, and find its near-duplicates."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
+lazy import numpy as np
 
 from bovw._core.errors import require
-from bovw._core.schema import Count
-from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted, required
-from bovw.io.originals import list_originals
+from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
+from bovw.app.options import argument, option, required
 from bovw.io.output import FileKind, check_outputs
-from bovw.io.sorted_folders import fill_folders
-from bovw.io.tables import write_rows
-from bovw.report.organization import write_organization_report
-from bovw.report.page import REPORT_FILE
-from bovw.search.organization import organize
+lazy from bovw._core.schema import Count
+lazy from bovw.io.originals import list_originals
+lazy from bovw.io.sorted_folders import fill_folders
+lazy from bovw.io.tables import write_rows
+lazy from bovw.report.organization import write_organization_report
+lazy from bovw.report.page import REPORT_FILE
+lazy from bovw.search.organization import organize
 
 _TABLE = FileKind("table of photos", rb"path,group,duplicate_of\r")
 
 
-@dataclass(kw_only=True)
 class Organize(LearningTask, LongTask):
-    """``bovw organize``.
-
-    Args:
-        images: A file, a folder, or a list of them.
-        output: The folder to write to.
-        k: The number of groups, or ``auto``.
-        links: Also make ``groups/``, with a folder of links for each group.
-        copies: The same, with copies.
-        report: Where to write the page; ``report.html`` in the output folder by default.
-    """
+    """Group photos by content, and find near-duplicates."""
 
     writes_folder = True
 
-    images: Paths = required("give a folder of images")
-    output: Path = required("give -o DIR")
-    k: Count | Literal["auto"] = "auto"
-    links: bool = False
-    copies: bool = False
-    report: Path | None = None
+    images: Paths = argument("IMAGES...", "Images or folders.")
+    output: Path = required("-o --output DIR", "The folder to write to.")
+    k: Count | Literal["auto"] = option("-k N|auto", "The number of groups.", "auto")
+    links: bool = option("--links", "Also fill `DIR/groups` with a folder of links a group.", False)
+    copies: bool = option("--copies", "The same, with copies.", False)
+    report: Path | None = option(
+        "--report FILE.html", "Where the page goes; `DIR/report.html` by default."
+    )
 
     def run(self) -> Outcome:
         require(not (self.links and self.copies), "ask for links or for copies, not both")

@@ -1,41 +1,34 @@
 """Classify images."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+lazy import numpy as np
 
 from bovw._core.errors import require
-from bovw._core.schema import Count
-from bovw.app.base import LongTask, Outcome, Paths, Table, counted, required
-from bovw.app.models import load_classifier
-from bovw.io.folders import list_images
+from bovw.app.base import LongTask, Outcome, Paths, Table, counted
+from bovw.app.options import argument, option
 from bovw.io.output import FileKind, check_outputs
-from bovw.io.tables import write_rows
-from bovw.report.page import REPORT_FILE
-from bovw.report.prediction import write_prediction_report
+lazy from bovw._core.schema import Count
+lazy from bovw.app.models import load_classifier
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.tables import write_rows
+lazy from bovw.report.page import REPORT_FILE
+lazy from bovw.report.prediction import write_prediction_report
 
 _PREDICTIONS = FileKind("table of predictions", rb"path,label,probability[,\r]")
 
 
-@dataclass(kw_only=True)
 class Predict(LongTask):
-    """``bovw predict``.
+    """Name the most likely classes of images."""
 
-    Args:
-        model: The model file.
-        images: A file, a folder, or a list of them.
-        output: A CSV file to write.
-        top: How many classes to list for each image.
-        report: An HTML page to write, with a heat map of each image.
-    """
-
-    model: Path = required("give a model file")
-    images: Paths = required("give images or folders")
-    output: Path | None = None
-    top: Count = 3
-    report: Path | None = None
+    model: Path = argument("MODEL", "A model file.")
+    images: Paths = argument("IMAGES...", "Images or folders.")
+    output: Path | None = option("-o --output --csv FILE.csv", "Write a table.")
+    top: Count = option("--top N", "How many classes to list for each image.", 3)
+    report: Path | None = option(
+        "--report FILE.html", "Write a page with a heat map of each image."
+    )
 
     def run(self) -> Outcome:
         is_json = self.output and self.output.suffix.lower() == ".json"

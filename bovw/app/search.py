@@ -3,45 +3,42 @@
 import os
 import re
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+lazy from pydantic import Field
 
 from bovw._core.errors import BovwError, BovwWarning, require
-from bovw._core.schema import Count
-from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model, required
-from bovw.io.folders import list_images
-from bovw.io.output import check_outputs
-from bovw.report.page import REPORT_FILE
-from bovw.report.search import write_search_report
-from bovw.search.index import ImageIndex
-from bovw.search.query import Region
-from bovw.search.results import Hit, SearchResult
+from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model
+from bovw.app.options import argument, option, setting
+lazy from bovw._core.schema import Count
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.output import check_outputs
+lazy from bovw.report.page import REPORT_FILE
+lazy from bovw.report.search import write_search_report
+lazy from bovw.search.index import ImageIndex
+lazy from bovw.search.query import Region
+lazy from bovw.search.results import Hit, SearchResult
 
 
-@dataclass(kw_only=True)
 class Search(Task):
-    """``bovw search``.
+    """Find the indexed photos that show what a query shows."""
 
-    Args:
-        index: The index file.
-        query: A file, a folder, or a list of them.
-        top: How many hits to list for each query.
-        region: Search for this part of each query: x, y, width and height, in its pixels.
-        n_candidates: How many of the best images to verify, if not as the index has it.
-        min_inliers: The matching points that verify a hit, if not as the index has it.
-        report: An HTML page to write, with each query beside its hits.
-    """
-
-    index: Path = required("give an index file")
-    query: Paths = required("give images or folders to search for")
-    top: Count = 10
-    region: Region | str | None = None
-    n_candidates: Annotated[int, Field(ge=0)] | None = None
-    min_inliers: Annotated[int, Field(ge=4)] | None = None
-    report: Path | None = None
+    index: Path = argument("INDEX", "An index file.")
+    query: Paths = argument("QUERY...", "Images or folders to search for.")
+    top: Count = option("--top N", "How many hits to list for each query.", 10)
+    region: Region | str | None = option(
+        "--region X,Y,W,H", "Search for this part of each query, in its pixels."
+    )
+    report: Path | None = option(
+        "--report FILE.html", "Write a page with each query beside its hits."
+    )
+    n_candidates: Annotated[int, Field(ge=0)] | None = setting(
+        "How many of the best images to verify, if not as the index has it."
+    )
+    min_inliers: Annotated[int, Field(ge=4)] | None = setting(
+        "The matching points that verify a hit, if not as the index has it."
+    )
 
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))

@@ -7,11 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
-from PIL import Image
-from sklearn.base import clone
+lazy from PIL import Image
+lazy from sklearn.base import clone
 
 from bovw._core.errors import BovwWarning, require
-from bovw._core.schema import Array, Count, complaint, interpreted
 from bovw.app.base import (
     LearningTask,
     LongTask,
@@ -20,24 +19,25 @@ from bovw.app.base import (
     Table,
     counted,
     load_model,
-    required,
 )
-from bovw.config import settings
-from bovw.config.settings import Settings
-from bovw.io.folders import IMAGE_SUFFIXES
-from bovw.io.identity import fingerprint
-from bovw.io.naming import distinct_stems, name_inputs
-from bovw.io.originals import SEGMENT_VIEWS, is_segment
+from bovw.app.options import argument, option, required, setting
 from bovw.io.output import FileKind, check_outputs
-from bovw.io.pictures import PICTURE_FILE, write_picture
-from bovw.io.tables import write_rows
-from bovw.persistence import store
-from bovw.report.page import MAX_PHOTOS_SHOWN, REPORT_FILE
-from bovw.report.segmentation import preview, write_segmentation_report
-from bovw.segment import render
-from bovw.segment.base import Photo, Segmentation
-from bovw.segment.colors import ColorSegmenter
-from bovw.segment.regions import RegionSegmenter
+lazy from bovw._core.schema import Array, Count, complaint, interpreted
+lazy from bovw.config import settings
+lazy from bovw.config.settings import Settings
+lazy from bovw.io.folders import IMAGE_SUFFIXES
+lazy from bovw.io.identity import fingerprint
+lazy from bovw.io.naming import distinct_stems, name_inputs
+lazy from bovw.io.originals import SEGMENT_VIEWS, is_segment
+lazy from bovw.io.pictures import PICTURE_FILE, write_picture
+lazy from bovw.io.tables import write_rows
+lazy from bovw.persistence import store
+lazy from bovw.report.page import MAX_PHOTOS_SHOWN, REPORT_FILE
+lazy from bovw.report.segmentation import preview, write_segmentation_report
+lazy from bovw.segment import render
+lazy from bovw.segment.base import Photo, Segmentation
+lazy from bovw.segment.colors import ColorSegmenter
+lazy from bovw.segment.regions import RegionSegmenter
 
 _AREAS = FileKind("table of areas", rb"path,label,hex,pixels,share\r")
 _COLORS_LISTED = 8
@@ -53,35 +53,27 @@ class _Result:
         return all(fingerprint(path) == mark for path, mark in self.files.items())
 
 
-@dataclass(kw_only=True)
 class Segment(LearningTask, LongTask):
-    """``bovw segment``.
-
-    Args:
-        images: A file, a folder, or a list of them.
-        output: The folder to write to.
-        k: The number of colours or regions, or ``auto``.
-        regions: Short for a segmenter of type ``regions``.
-        segmenter: What divides the photos; ``colors`` by default.
-        shared: Fit one palette to all the photos, and save it as ``palette.bovw``.
-        palette: A saved palette to apply.
-        mask: An image of the photos' size, dark or transparent where pixels are left out.
-        masks: Write a mask for each label.
-        report: An HTML page to write.
-    """
+    """Divide photos by colour, or into regions that follow objects."""
 
     writes_folder = True
 
-    images: Paths = required("give images or folders")
-    output: Path = required("give -o DIR")
-    k: Count | Literal["auto"] | None = None
-    regions: bool = False
-    segmenter: ColorSegmenter | RegionSegmenter | None = None
-    shared: bool = False
-    palette: Path | None = None
-    mask: Path | None = None
-    masks: bool = False
-    report: Path | None = None
+    images: Paths = argument("IMAGES...", "Images or folders.")
+    output: Path = required("-o --output DIR", "The folder to write to.")
+    k: Count | Literal["auto"] | None = option("-k N|auto", "Colours (5 by default), or regions.")
+    regions: bool = option("--regions", "Find connected regions instead.", False)
+    shared: bool = option(
+        "--shared", "Fit one palette to all, and save it as `DIR/palette.bovw`.", False
+    )
+    palette: Path | None = option("--palette MODEL", "Apply a saved palette.")
+    mask: Path | None = option(
+        "--mask IMAGE", "Leave out the pixels that are transparent or dark in this."
+    )
+    masks: bool = option("--masks", "Also write a mask for each label.", False)
+    report: Path | None = option("--report FILE.html", "Write a page with pictures.")
+    segmenter: ColorSegmenter | RegionSegmenter | None = setting(
+        "What divides the photos; `colors` by default."
+    )
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:

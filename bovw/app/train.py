@@ -1,35 +1,35 @@
 """Train a classifier on labelled images."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from pydantic import Field
-from sklearn.base import BaseEstimator
-from sklearn.frozen import FrozenEstimator
+lazy import numpy as np
+lazy from pydantic import Field
+lazy from sklearn.base import BaseEstimator
+lazy from sklearn.frozen import FrozenEstimator
 
-from bovw import catalog
 from bovw._core.errors import require
-from bovw._core.estimator import as_tuple, generator
-from bovw._core.schema import Array
-from bovw.app.base import Outcome, Table, counted, required
-from bovw.app.evaluate import assessment_text, match_classes
-from bovw.app.models import load_vectorizer
+from bovw.app.base import Outcome, Table, counted
+from bovw.app.options import argument, option, setting
 from bovw.app.vocab import VectorizerTask
-from bovw.classify.assessment import Assessment
-from bovw.classify.classifier import ImageClassifier
-from bovw.classify.folds import deal_folds, hold_out
-from bovw.classify.sweep import Sweep
-from bovw.classify.validation import Workbench
-from bovw.config import settings
-from bovw.config.build import as_path
-from bovw.config.settings import Settings
-from bovw.io.labels import list_labeled_images
-from bovw.io.output import check_outputs
-from bovw.persistence import store
-from bovw.report.classification import write_classification_report
-from bovw.report.page import REPORT_FILE
+lazy from bovw import catalog
+lazy from bovw._core.estimator import as_tuple, generator
+lazy from bovw._core.schema import Array
+lazy from bovw.app.evaluate import assessment_text, match_classes
+lazy from bovw.app.models import load_vectorizer
+lazy from bovw.classify.assessment import Assessment
+lazy from bovw.classify.classifier import ImageClassifier
+lazy from bovw.classify.folds import deal_folds, hold_out
+lazy from bovw.classify.sweep import Sweep
+lazy from bovw.classify.validation import Workbench
+lazy from bovw.config import settings
+lazy from bovw.config.build import as_path
+lazy from bovw.config.settings import Settings
+lazy from bovw.io.labels import list_labeled_images
+lazy from bovw.io.output import check_outputs
+lazy from bovw.persistence import store
+lazy from bovw.report.classification import write_classification_report
+lazy from bovw.report.page import REPORT_FILE
 
 _SWEEP_NOTES = {
     True: "The best was chosen on held-out training images, without the test images.",
@@ -37,32 +37,29 @@ _SWEEP_NOTES = {
 }
 
 
-@dataclass(kw_only=True)
 class Train(VectorizerTask):
-    """``bovw train``.
-
-    Args:
-        images: A folder with a sub-folder for each class.
-        labels: A CSV of file names and classes, in place of sub-folders.
-        test: A folder of images to score the model on.
-        test_labels: The same as ``labels``, for the test folder.
-        vocabulary: A model whose words are reused.
-        classifier: What learns the classes.
-        folds: Cross-validate with this many folds. By default a fifth is held out, unless there
-            is a test folder; 0 holds nothing out.
-        sweep: Lists of values by the names of settings. The best combination is saved.
-    """
+    """Train a classifier on labelled images."""
 
     default_preset = "histogram"
 
-    images: Path = required("give a folder with a sub-folder for each class")
-    labels: Path | None = None
-    test: Path | None = None
-    test_labels: Path | None = None
-    vocabulary: Path | None = None
-    classifier: BaseEstimator | None = None
-    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] | None = None
-    sweep: dict[str, Any] | None = None
+    images: Path = argument("IMAGES", "A folder with a sub-folder for each class.")
+    labels: Path | None = option(
+        "--labels FILE.csv", "File names and classes, in place of sub-folders."
+    )
+    test: Path | None = option("--test DIR", "Score the model on these images.")
+    test_labels: Path | None = option(
+        "--test-labels FILE.csv", "File names and classes for the test folder."
+    )
+    vocabulary: Path | None = option("--vocabulary MODEL", "Reuse this model's words.")
+    folds: Literal[0] | Annotated[int, Field(ge=2, le=100)] | None = option(
+        "--folds N",
+        "Cross-validate with this many folds. By default a fifth is held out, unless there is a "
+        "test folder; 0 holds nothing out.",
+    )
+    classifier: BaseEstimator | None = setting("What learns the classes.")
+    sweep: dict[str, Any] | None = setting(
+        "Lists of values by the names of settings. The best combination is saved."
+    )
 
     @classmethod
     def implied_settings(cls, given: Settings) -> Settings:

@@ -1,48 +1,43 @@
 """Build a vocabulary from images."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted, required
-from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer, MaxSide
-from bovw.io.folders import list_images
-from bovw.io.output import check_outputs
-from bovw.persistence import store
-from bovw.report.page import REPORT_FILE
-from bovw.report.vocabulary import write_vocabulary_report
+from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
+from bovw.app.options import argument, option, required, setting
+lazy from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer, MaxSide
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.output import check_outputs
+lazy from bovw.persistence import store
+lazy from bovw.report.page import REPORT_FILE
+lazy from bovw.report.vocabulary import write_vocabulary_report
 
 
-@dataclass(kw_only=True)
 class VectorizerTask(LearningTask, LongTask):
-    """A job that fits a vectorizer and saves a model.
+    """A job that fits a vectorizer and saves a model."""
 
-    Args:
-        output: The model file to write.
-        report: An HTML page to write.
-        extractor: What describes the images, or a list of several to fuse.
-        encoder: What turns descriptors into a vector, or one for each extractor.
-        max_side: Larger images are reduced to this many pixels.
-    """
+    presets = "histogram", "vlad", "fisher", "accurate"
 
-    output: Path = required("give -o MODEL")
-    report: Path | None = None
-    extractor: Extractors | None = None
-    encoder: Encoders | None = None
-    max_side: MaxSide = ImageVectorizer.max_side
+    output: Path = required("-o --output MODEL", "The model file to write.")
+    encoder__n_words = option("-k --words N", "The size of the vocabulary.")
+    report: Path | None = option("--report FILE.html", "Write a page with pictures.")
+    extractor: Extractors | None = setting(
+        "What describes the images, or a list of several to fuse."
+    )
+    encoder: Encoders | None = setting(
+        "What turns descriptors into a vector, or one for each extractor."
+    )
+    max_side: MaxSide = setting(
+        "Larger images are reduced to this many pixels.", lambda: ImageVectorizer.max_side
+    )
 
     def vectorizer(self) -> ImageVectorizer:
         return ImageVectorizer(self.extractor, self.encoder, self.max_side, self.seed, self.jobs)
 
 
-@dataclass(kw_only=True)
 class Vocab(VectorizerTask):
-    """``bovw vocab``.
+    """Build a vocabulary of visual words from images."""
 
-    Args:
-        images: A file, a folder, or a list of them.
-    """
-
-    images: Paths = required("give a folder of images")
+    images: Paths = argument("IMAGES...", "Images or folders.")
 
     def run(self) -> Outcome:
         check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.constructor import DuplicateKeyError
-from ruamel.yaml.error import YAMLError
-from ruamel.yaml.scalarbool import ScalarBoolean
+lazy from ruamel.yaml import YAML
+lazy from ruamel.yaml.constructor import DuplicateKeyError
+lazy from ruamel.yaml.error import YAMLError
+lazy from ruamel.yaml.scalarbool import ScalarBoolean
 
 from bovw._core.errors import BovwError, require, suggest
-from bovw.io.text import read_text
+lazy from bovw.io.text import read_text
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16

@@ -24,12 +24,46 @@ def test_help_and_version(cli):
     assert "train" in cli().out
     assert bovw._native.jit.byte_path() in cli("--version").out
     assert "--tset" in cli("train", "--tset", "x").error()
+    assert "Did you mean 'train'?" in cli("trian").error()
+    assert cli("base").status == 2
     assert "give -o MODEL" in cli("train", "x").error()
 
 
-def test_help_imports_nothing_heavy():
-    probe = "import sys, bovw.app.cli; print({'numpy', 'sklearn', 'numba'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", probe]).strip() == b"set()"
+@pytest.mark.parametrize("command", [(), ("train",)])
+def test_help_imports_nothing_heavy(command):
+    """If this fails, a module of bovw/app needs ``lazy import``, or a task has a decorator."""
+    line = [sys.executable, "-X", "importtime", "-m", "bovw", *command, "--help"]
+    log = subprocess.run(line, capture_output=True, text=True, check=True).stderr
+    imported = {row.rpartition(" ")[2] for row in log.splitlines()}
+    assert "click" in imported
+    assert not imported & {"numpy", "pydantic", "PIL", "ruamel", "rich"}
+
+
+NEW_COMMAND = """
+from bovw.app.base import Outcome, Paths, Task
+from bovw.app.options import argument, option
+
+class Count(Task):
+    "Count files."
+
+    files: Paths = argument("FILES...", "Any files.")
+    extra: int = option("--extra N", "More to add.", 2)
+
+    def run(self):
+        return Outcome(len(self.files) + self.extra, [])
+"""
+
+
+def test_a_new_command_is_one_file(cli, tmp_path, monkeypatch):
+    (tmp_path / "count.py").write_text(NEW_COMMAND)
+    (tmp_path / "job.yaml").write_text("task: count\nfiles: a\nextra: 5")
+    monkeypatch.setattr(bovw.app, "__path__", [*bovw.app.__path__, str(tmp_path)])
+    assert "Count files." in cli().out
+    assert "More to add.  [default: 2]" in cli("count", "--help").out
+    assert cli("count", "a", "b", "--json").json() == 4
+    assert cli("run", tmp_path / "job.yaml", "--json").json() == 6
+    assert "give any files" in cli("count").error()
+    assert cli("count", "a", "--extra", "many").status == 2
 
 
 def test_train_and_evaluate_agree(cli, data, textures, tmp_path):

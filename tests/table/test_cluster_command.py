@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from bovw import BovwError
-from bovw.app.methods import METHODS
+from bovw.app.methods import method_names
 from bovw.table.dataset import ReadingOptions, read_dataset
 
 TRUTH = np.arange(60) % 3
@@ -122,7 +122,7 @@ def test_small_layouts(tmp_path, text, header, values):
     np.testing.assert_array_equal(found.values, values)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", method_names())
 def test_every_method(cluster, method):
     assert adjusted_rand_score(TRUTH, cluster("-k", 3, "--method", method)["labels"]) == 1
 
