@@ -12,6 +12,7 @@ from threadpoolctl import OpenBLASController, threadpool_info, threadpool_limits
 
 from bovw import cluster
 from bovw._runtime import parallel
+from bovw._runtime.executor import Executor
 from bovw._runtime.silence import ignoring
 
 
@@ -113,3 +114,12 @@ def test_clustering_leaves_the_warning_filters_alone(monkeypatch):
     choice = cluster.choose_n_clusters(rows, cluster.KMeans(n_jobs=2), max_clusters=6)
     monkeypatch.undo()
     assert choice.n_clusters == 4
+
+
+@pytest.mark.usefixtures("three_threads")
+def test_a_pass_that_is_left_unfinished_holds_nothing():
+    def threads(_=None):
+        return [(cv2.getNumThreads(), _blas_threads())]
+
+    results = Executor().map(threads, range(5), "Counting", 1)
+    assert [next(results), *threads()] == [(1, {1}), (3, {3})]

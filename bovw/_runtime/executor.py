@@ -1,13 +1,11 @@
 """Where work runs: on threads or on a Dask cluster, a batch at a time, and once only."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import batched, chain
 from typing import Any, NamedTuple, Self
-
-import cv2
 
 from bovw._core import progress
 from bovw._runtime import parallel, remote
@@ -63,12 +61,13 @@ class Executor:
             description += f" ({len(done):,} done earlier)" if done else ""
 
         batches = list(batched((i for i in items if i not in done), batch_size, strict=False))
+        function = partial(_serially, function)
         if recipe and self.cluster and batches:
-            work = remote.imap(self.cluster, partial(_serially, function), batches)
+            work = remote.imap(self.cluster, function, batches)
         else:  # a lone batch stays on this thread, and may then use the workers itself
             work = parallel.imap(function, batches, n_jobs if len(batches) > 1 else 1)
         results = chain.from_iterable(work)
-        with _one_thread_each(), progress.stage(description, len(items)) as advance, closing(work):
+        with progress.stage(description, len(items)) as advance, closing(work):
             for item in items:
                 result = journal[keys[item]] if item in done else next(results)
                 if journal and item not in done and not isinstance(result, Exception):
@@ -90,16 +89,6 @@ class Executor:
 
 
 def _serially[Batch, Results](function: Callable[[Batch], Results], batch: Batch) -> Results:
-    with _one_thread_each():
+    """Held for a batch, not for the pass, which its reader may leave unfinished."""
+    with parallel.serial_opencv(), parallel.serial_blas():
         return function(batch)
-
-
-@contextmanager
-def _one_thread_each() -> Iterator[None]:
-    before = cv2.getNumThreads()
-    cv2.setNumThreads(1)
-    try:
-        with parallel.serial_blas():
-            yield
-    finally:
-        cv2.setNumThreads(before)
