@@ -1,9 +1,10 @@
-"""Arrays that live in files, so that their size costs no memory."""
+"""Arrays mapped from files, so that their size costs no memory. We map only nameless files."""
 
 import mmap
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from bovw._core.errors import ResourceError
 from bovw._core.schema import Array
 from bovw._runtime import parallel
+from bovw._runtime.stored import OpenFile, StoredArray
 
 _BLOCK_BYTES = 1 << 25
 
@@ -18,13 +20,17 @@ _BLOCK_BYTES = 1 << 25
 class Place(NamedTuple):
     """Where in a file an array lies."""
 
-    path: str
-    dtype: np.dtype
+    path: Path
     offset: int
+    dtype: np.dtype
     shape: tuple[int, ...]
 
-    def open(self) -> Array:
-        return np.memmap(self.path, self.dtype, "r", self.offset, self.shape)
+    def copy(self) -> Array:
+        """The array, safe from whatever is done to the file. Its place stays this one."""
+        rows = spooled(blocks_of(StoredArray(OpenFile(self.path), *self[1:])))
+        if isinstance(rows, np.memmap):
+            vars(rows).update(filename=str(self.path), offset=self.offset)
+        return rows
 
 
 def place_of(array: Array) -> Place | None:
@@ -33,7 +39,7 @@ def place_of(array: Array) -> Place | None:
     if whole is None or whole.mode == "c" or not (whole.filename and array.flags.c_contiguous):
         return None
     offset = whole.offset + array.ctypes.data - whole.ctypes.data
-    return Place(str(whole.filename), array.dtype, offset, array.shape)
+    return Place(Path(whole.filename), offset, array.dtype, array.shape)
 
 
 def converted(array: Array, convert: Callable[[Array], Array]) -> Array:
@@ -70,14 +76,14 @@ def spooled(blocks: Iterable[Array]) -> Array:
         return np.memmap(file, block.dtype, "r", shape=(n_rows, *block.shape[1:]))
 
 
-def blocks_of(array: Array) -> Iterator[Array]:
+def blocks_of(array: Array | StoredArray) -> Iterator[Array]:
     """An array, a block of rows at a time."""
     for part in parallel.spans(len(array), max(1, _BLOCK_BYTES // max(1, array[:1].nbytes))):
         yield array[part]
         release(array)
 
 
-def release(array: Array) -> None:
+def release(array: object) -> None:
     """Let go of the pages that reading a mapped file has brought in. They return when needed."""
     whole = _whole_map(array)
     if whole is not None and whole.mode == "r" and hasattr(mmap, "MADV_DONTNEED"):

@@ -11,10 +11,11 @@ import numpy as np
 
 from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
+from bovw._runtime.mapped import Place
 from bovw.io.output import FileKind, replacing
 from bovw.io.tables import write_rows
 
-MAX_ARCHIVE_BYTES = 1 << 33  # unpacked; a .npy file is mapped, and has no limit
+MAX_ARCHIVE_BYTES = 1 << 33  # unpacked; a .npy file has no limit
 
 _ZIP_MARK = b"bv\x04\x00bovw"  # an extra field, which readers skip, marks the archive as ours
 _ARCHIVE = FileKind("vector file", rb"PK.{28}paths\.npy" + _ZIP_MARK)
@@ -71,7 +72,11 @@ def read_arrays(path: Path) -> tuple[Array, list[str] | None]:
     names = ["vectors"] if "vectors" in numeric else names
     require(len(names) == 1, f"{path} should hold one matrix of numbers, or name one 'vectors'")
     require(numeric[names[0]].size, f"{path} holds no numbers")
-    rows, paths = numeric[names[0]].reshape(len(numeric[names[0]]), -1), arrays.get("paths")
+    rows, paths = numeric[names[0]], arrays.get("paths")
+    if isinstance(rows, np.memmap):  # which has told where the rows are, and must not be read
+        turn = np.asarray if rows.flags.c_contiguous else np.transpose
+        rows = turn(Place(path.absolute(), rows.offset, rows.dtype, turn(rows).shape).copy())
+    rows = rows.reshape(len(rows), -1)
     if paths is None or paths.shape != (len(rows),):
         return rows, None
     return rows, list(map(str, paths))

@@ -19,10 +19,11 @@ from bovw import catalog
 from bovw._core.errors import BovwError, require
 from bovw._core.estimator import Estimator, as_tuple, is_fitted
 from bovw._core.schema import Array, complaint
+from bovw._runtime.stored import StoredArray
 from bovw.io.identity import is_path
 from bovw.io.images import PathLike
 from bovw.io.output import FileKind, replacing
-from bovw.persistence.tensors import map_tensors, write_tensors
+from bovw.persistence.tensors import open_tensors, write_tensors
 
 FORMAT_VERSION = 1
 MODEL_FILE = FileKind("model", rb'.{8}\{"__metadata__":\{"bovw":')
@@ -52,7 +53,8 @@ def save(model: Estimator, path: PathLike) -> None:
 
 def load(path: PathLike, n_jobs: int | None = None) -> Any:
     """Read an estimator, to run on ``n_jobs`` threads. No code in the file is ever run."""
-    header, arrays = _open(Path(path))
+    header, stored = _open(Path(path))
+    arrays = {name: a if name.startswith(_MAPPED) else np.asarray(a) for name, a in stored.items()}
     with _blaming(Path(path)):
         tree = header["model"]
         require(header["checksum"] == _checksum(tree, arrays), "its checksum does not match")
@@ -69,14 +71,14 @@ def format_of(path: PathLike) -> int:
     return int(_open(Path(path))[0]["format"])
 
 
-def _open(path: Path) -> tuple[dict[str, Any], dict[str, Array]]:
+def _open(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     require(path.exists(), f"{path} does not exist; check the path")
     require(os.access(path, os.R_OK), f"cannot read {path}: permission denied")
     is_model = path.is_file() and MODEL_FILE.describes(path)
     remedy = "name the model before the images, or make one with 'bovw train', 'vocab' or 'index'"
     require(is_model, f"{path} is not a bovw model; {remedy}")
     with _blaming(path):
-        metadata, arrays = map_tensors(path)
+        metadata, arrays = open_tensors(path)
         header = json.loads(metadata["bovw"])
         require((version := int(header["format"])) > 0, "its format is unknown")
     require(version <= FORMAT_VERSION, f"{path} has the newer format {version}; upgrade bovw")
@@ -94,7 +96,7 @@ def _blaming(path: Path) -> Iterator[None]:
         raise BovwError(f"{path} is damaged: {cause}; copy or build it again") from error
 
 
-def _flatten(value: Any, place: str, arrays: dict[str, Array]) -> Any:
+def _flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     """``value`` as JSON, with its arrays of numbers moved to ``arrays``."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -104,9 +106,9 @@ def _flatten(value: Any, place: str, arrays: dict[str, Array]) -> Any:
         return None  # its state has moved on, and would not repeat the fit
     if isinstance(value, list | tuple | range):
         return [_flatten(item, f"{place}.{i}", arrays) for i, item in enumerate(value)]
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | StoredArray):
         if value.dtype.kind in "OU":
-            return {"labels": _flatten(value.tolist(), place, arrays)}
+            return {"labels": _flatten(np.asarray(value).tolist(), place, arrays)}
         arrays[place] = value
         return {"array": place}
     if isinstance(value, FrozenEstimator):
@@ -137,7 +139,7 @@ def _rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
     if "array" in node:
         if node["array"].startswith(_MAPPED):
             return arrays[node["array"]]
-        require(np.isfinite(array := np.array(arrays[node["array"]])).all(), "it holds NaN")
+        require(np.isfinite(array := arrays[node["array"]]).all(), "it holds NaN")
         return array
     if "frozen" in node:
         return FrozenEstimator(_rebuild(node["frozen"], arrays, n_jobs))

@@ -16,6 +16,8 @@ from bovw._core.errors import BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
+from bovw._runtime.mapped import blocks_of
+from bovw._runtime.stored import StoredArray
 from bovw.encode.corpus import Corpus, Kind, describe_image
 from bovw.encode.vectorizer import MaxSide
 from bovw.features.base import Extractor
@@ -75,7 +77,7 @@ class ImageIndex(Estimator):
     tree_starts_: Array = learned()
     tree_children_: Array = learned()
     projection_: Array = learned()
-    postings_: Array = learned()
+    postings_: Array | StoredArray = learned()
     list_starts_: Array = learned()
     list_checksums_: Array = learned()
     list_images_: Array = learned()
@@ -166,7 +168,8 @@ class ImageIndex(Estimator):
     def self_search(self, top: Count = 10) -> Callable[[int], SearchResult]:
         """A function that searches for an indexed image, by position, without reading its file."""
         check_is_fitted(self, "postings_")
-        order = np.argsort(postings.images_of(self.postings_).astype(np.int32), kind="stable")
+        owners = [postings.images_of(each).astype(np.int32) for each in blocks_of(self.postings_)]
+        order = np.argsort(np.concatenate([np.empty(0, np.int32), *owners]), kind="stable")
         ends = np.append(0, self.shapes_[:, 2].cumsum())
 
         def search(image: int) -> SearchResult:
@@ -218,7 +221,7 @@ class ImageIndex(Estimator):
         if not len(words) or not self.n_images_:
             return SearchResult([], len(words))
         matches = self._file.match(words, signatures, self.n_images_)
-        ranking = Ranking(query, matches, self.postings_, self._collection)
+        ranking = Ranking(query, matches, self._collection)
         if self.n_candidates:
             candidates = ranking.candidates(max(top, self.n_candidates))
             hits = ranking.verified(candidates, self.min_inliers)

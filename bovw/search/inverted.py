@@ -6,14 +6,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from bovw._core.errors import BovwError, require
+from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import parallel
 from bovw._runtime.mapped import release, spooled
+from bovw._runtime.stored import StoredArray
 from bovw.search import _scan, postings
 
 _RUN_POSTINGS = 1 << 20  # sorted in memory at a time
+_SHORT_GAP = 64  # postings between two lists that are read sooner than passed over
 _SIGMA, _FARTHEST = 32, 56  # in bits of 128: signatures of unrelated features differ by about 64
 _CLOSENESS = np.exp(-((np.arange(_FARTHEST + 1) / _SIGMA) ** 2))
 
@@ -22,16 +24,17 @@ class Matches(NamedTuple):
     """Pairs of a query's feature and a posting, and each image's sum of their weights."""
 
     features: Array
-    entries: Array
+    entries: Array  # rows of ``postings``
+    postings: Array
     images: Array
     weights: Array
     scores: Array
 
 
 class InvertedFile(NamedTuple):
-    """The postings may be a mapped file. A list is checked against its checksum as it is read."""
+    """The postings may be in a file. A list is checked against its checksum as it is read."""
 
-    postings: Array  # (features, 3) uint64
+    postings: Array | StoredArray  # (features, 3) uint64
     starts: Array  # (words + 1,) int64
     checksums: Array  # (words,) uint64
     n_having: Array  # (words,) the images in each list
@@ -74,15 +77,16 @@ class InvertedFile(NamedTuple):
 
     def match(self, words: Array, signatures: Array, n_images: int) -> Matches:
         """Vote for the images with a query's words, (features, count), and signatures."""
-        starts, stops = self.starts[words], self.starts[words + 1]
-        self._verify(np.unique(words))
+        distinct, places = np.unique(words, return_inverse=True)
+        lists, starts, stops = self._read(distinct)
+        starts, stops = starts[places], stops[places]
         # An inverse document frequency that stays positive, as a share of a unique word's.
         rarities = (np.log((n_images + 1) / (self.n_having[words] + 0.5)) + 1e-9) ** 2
         rarities /= np.log((n_images + 1) / 1.5) ** 2
         most, scores = int((stops - starts).sum()), np.zeros(n_images)
         pairs, weights = np.empty((most, 3), np.int64), np.empty(most)
         count = _scan.vote(
-            read_only(self.postings),
+            lists,
             postings.IMAGE_SHIFT,
             starts,
             stops,
@@ -94,7 +98,7 @@ class InvertedFile(NamedTuple):
             weights,
         )
         features, entries, images = pairs[:count].T
-        return Matches(features, entries, images, weights[:count], scores)
+        return Matches(features, entries, lists, images, weights[:count], scores)
 
     def check(self, n_words: int, n_images: int) -> None:
         """Raise :class:`BovwError` unless the lists lie inside the postings."""
@@ -111,20 +115,27 @@ class InvertedFile(NamedTuple):
 
     def verify_all(self) -> None:
         for words in parallel.spans(len(self.checksums), 1 << 12):
-            self._verify(np.arange(words.start, words.stop))
+            self._read(np.arange(words.start, words.stop))
             release(self.postings)
 
-    def _verify(self, words: Array) -> None:
-        found = _scan.checksums(
-            read_only(self.postings), self.starts[words], self.starts[words + 1]
-        )
-        if not np.array_equal(found, self.checksums[words]):
-            name = getattr(self.postings, "filename", None) or "the index"
-            raise BovwError(f"{name} is damaged; delete it, and index the images again")
+    def _read(self, words: Array) -> tuple[Array, Array, Array]:
+        """Postings that hold the lists of these rising words, checked; and each one's ends."""
+        lists, starts, stops = self.postings, self.starts[words], self.starts[words + 1]
+        name: object = "the index"
+        if isinstance(lists, StoredArray):
+            gaps = np.append(starts[1:], stops[-1:]) - stops
+            ends = stops + gaps * (gaps <= _SHORT_GAP)
+            name, lists = lists.file.path, lists.runs(starts, ends)
+            skipped = ends - (ends - starts).cumsum()
+            starts, stops = starts - skipped, stops - skipped
+        found = _scan.checksums(lists := read_only(lists), starts, stops)
+        problem = f"{name} is damaged; delete it, and index the images again"
+        require(np.array_equal(found, self.checksums[words]), problem)
+        return lists, starts, stops
 
     def _renumbered(self, words: slice, numbers: Array) -> tuple[Array, Array]:
-        self._verify(np.arange(words.start, words.stop))
-        owners, entries = _lists(self.starts, self.postings, words)
+        lists, starts, stops = self._read(np.arange(words.start, words.stop))
+        owners, entries = _lists(np.append(starts, stops[-1]), lists, slice(0, len(starts)))
         images = numbers.take(postings.images_of(entries), mode="clip")
         owners, entries = owners[images >= 0], entries[images >= 0]
         postings.renumber(entries, images[images >= 0])

@@ -17,12 +17,9 @@ _INLIER_BONUS = 5  # a match that the geometry bears out counts this many times 
 class Ranking:
     """One query's matches with the images of an index."""
 
-    def __init__(
-        self, query: Query, matches: Matches, all_postings: Array, images: Collection
-    ) -> None:
+    def __init__(self, query: Query, matches: Matches, images: Collection) -> None:
         self._query = query
         self._matches = matches
-        self._postings = all_postings
         self._images = images
         self._norms = np.sqrt(np.maximum(images.shapes[:, 2], 1.0) * len(query.frames))
 
@@ -49,7 +46,7 @@ class Ranking:
         owners = ranks[matches.images[chosen]]
         chosen = chosen[np.lexsort((-matches.weights[chosen], owners))]
         ends = np.bincount(owners, minlength=len(images)).cumsum()[:-1]
-        sources = np.split(postings.unpack(self._postings[matches.entries[chosen]]), ends)
+        sources = np.split(postings.unpack(matches.postings[matches.entries[chosen]]), ends)
         return [
             self._checked(*each, min_inliers)
             for each in zip(images, np.split(chosen, ends), sources, strict=True)

@@ -22,7 +22,7 @@ from bovw import BovwError
 from bovw.app.launch import prepare
 from bovw.io import images
 from bovw.persistence import store
-from bovw.persistence.tensors import map_tensors, write_tensors
+from bovw.persistence.tensors import open_tensors, write_tensors
 
 SCALARS = None, -1, 0, 1, 3, 10**12, 0.5, "hamming", "orb", "", [], [0], {}, {"type": "kmeans"}
 ARRAY_CHANGES = (
@@ -58,7 +58,7 @@ def subjects(model, photo, train, tmp_path_factory):
     found = []
     for estimator, use in uses:
         bovw.save(estimator, path := tmp_path_factory.mktemp("saved") / "a")
-        metadata, arrays = map_tensors(path)
+        metadata, arrays = open_tensors(path)
         found.append((json.loads(metadata["bovw"]), arrays, use))
     return found
 
@@ -105,7 +105,7 @@ def test_a_file_with_a_true_checksum_but_any_values_is_refused_or_works(subjects
 def test_our_files_are_safetensors(model_file):
     from safetensors.numpy import load_file
 
-    ours, theirs = map_tensors(model_file)[1], load_file(model_file)
+    ours, theirs = open_tensors(model_file)[1], load_file(model_file)
     assert ours.keys() == theirs.keys()
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 

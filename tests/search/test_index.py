@@ -74,7 +74,7 @@ def test_any_number_of_threads_gives_one_file(index, photos, tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert (tmp_path / "a").stat().st_size < 36 * index.n_features_
     loaded = bovw.load(tmp_path / "a")
-    assert isinstance(loaded.postings_, np.memmap)
+    assert not isinstance(loaded.postings_, np.ndarray)
     assert names(pickle.loads(pickle.dumps(loaded)).search(photos[2])) == ["cat"]
 
 

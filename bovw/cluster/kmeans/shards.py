@@ -43,7 +43,7 @@ def _load(points: Points, place: mapped.Place | None, checksum: int) -> _Shard:
     if place is None:
         return _Shard(points)
     with suppress(OSError, ValueError):
-        if _checksum(rows := place.open()) == checksum:
+        if _checksum(rows := place.copy()) == checksum:
             return _Shard(replace(points, rows=rows))
     raise BovwError(f"a worker has another {place.path}, or none; give all workers the same file")
 
