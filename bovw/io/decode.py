@@ -11,21 +11,23 @@ from functools import cache
 from typing import BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, PngImagePlugin, UnidentifiedImageError
 lazy import imagecodecs
 
 from bovw._core.errors import BovwError, require
 from bovw.io import tiff
 from bovw.io.raster import Raster, Samples, check_size
 
-_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "TIFF", "AVIF", "JPEG2000")
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "PPM", "TIFF", "AVIF", "JPEG2000")
 _HEAD = 160
+_MOST_METADATA = 64 << 20
 _PNG, _JPEG, _CODESTREAM = b"\x89PNG\r\n\x1a\n", b"\xff\xd8\xff", b"\xff\x4f\xff\x51"
 _PNG_DEPTH_OFFSET = 24
 _PNG_ESSENTIALS = b"IHDR", b"PLTE", b"IDAT", b"IEND"
 _HEIF_BRANDS = (b"heic", b"heix", b"hevc", b"heim", b"heis", b"mif1", b"msf1")
 _UNSUPPORTED = {
     "a JPEG XL image": rb"\xff\x0a|....JXL ",
+    "a JPEG-LS image": rb"\xff\xd8.*\xff\xf7\0",
     "a JPEG XR image": rb"II\xbc",
     "a Photoshop document": rb"8BPS",
     "an OpenEXR image": rb"v/1\x01",
@@ -46,20 +48,20 @@ _UNSUPPORTED = {
 
 def decode(file: BinaryIO, max_side: int | None, planes: tiff.Planes) -> Raster:
     """The first image of a file. A JPEG comes no larger than ``max_side`` needs."""
-    if raster := decode_measurements(file, planes):
-        return raster
     try:
+        if raster := decode_measurements(file, planes):
+            return raster
         with _opened(file) as image:
             size = image.size
             image.draft(None, fitted(size, max_side))
             image.load()
             return from_pillow(image, None if image.format == "TIFF" else size)
-    except UnidentifiedImageError:
-        return _decode_unusual(file)
-    except OSError, SyntaxError, ValueError:
-        if (bare := _without_faulty_metadata(file)) is None:
-            raise
-        return decode(bare, max_side, planes)
+    except (OSError, SyntaxError, ValueError) as error:
+        if bare := _without_faulty_metadata(file):
+            return decode(bare, max_side, planes)
+        if isinstance(error, UnidentifiedImageError):
+            return _decode_unusual(file)
+        raise
 
 
 def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
@@ -69,8 +71,7 @@ def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
     if head.startswith(tiff.SIGNATURES):
         return tiff.read_tiff(file, planes)
     if head.startswith(_PNG) and head[_PNG_DEPTH_OFFSET:].startswith(b"\x10"):
-        with _opened(file := _without_faulty_metadata(file) or file) as image:
-            image.load()  # EXIF may come after the pixels
+        with _opened(file) as image:
             samples = Samples.of(imagecodecs.png_decode(_read(file)), has_alpha=True)
             return Raster.of(samples, _orientation(image), image.info.get("icc_profile"))
     if planes != "first" and head[:2] in (b"P2", b"P3", b"P5", b"P6", b"Pf"):
@@ -81,9 +82,9 @@ def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
 
 
 def is_grey(file: BinaryIO) -> bool:
-    """Whether the header rules colour out."""
+    """Whether the header of an 8-bit picture rules colour out."""
     with suppress(Exception), _opened(file) as image:
-        return image.mode in ("1", "L", "LA") and image.format != "TIFF"
+        return image.mode in ("1", "L", "LA")
     return False
 
 
@@ -116,8 +117,8 @@ def _read(file: BinaryIO, count: int = -1) -> bytes:
 def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
     head = _read(file, 32)
     is_heif = head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avif" not in head
-    with _our_pixel_limit():
-        image = Image.open(file, formats=(_heif_format(),) if is_heif else _FORMATS)
+    with _our_limits():
+        image = Image.open(file, formats=(_heif_format(),) if is_heif else FORMATS)
         check_size(*image.size)
         yield image
 
@@ -159,8 +160,6 @@ def _deep_jpeg_2000(content: bytes) -> Raster | None:
 def _decode_unusual(file: BinaryIO) -> Raster:
     """What Pillow does not know: read it, or say what it is."""
     head = _read(file, _HEAD)
-    if (bare := _without_faulty_metadata(file)) is not None:
-        return decode(bare, None, "channels")
     if head.startswith(_JPEG):  # perhaps of 12 or 16 bits, as in medicine
         frame = re.search(rb"(?s)\xff[\xc1-\xc3]\0.[\x09-\x10](....)", content := _read(file))
         if frame and content.rstrip(b"\0").endswith(b"\xff\xd9"):
@@ -197,17 +196,17 @@ def _heif_format() -> str:
 
 
 _limit_lock = threading.Lock()
-_suspended_limits: list[int | None] = []
+_suspended_limits: list[tuple[int | None, int]] = []
 
 
 @contextmanager
-def _our_pixel_limit() -> Iterator[None]:
-    """Suspend Pillow's lower limit, which is global, for as long as any thread is decoding."""
+def _our_limits() -> Iterator[None]:
+    """Suspend Pillow's lower limits, which are global, for as long as any thread is decoding."""
     with _limit_lock:
-        _suspended_limits.append(Image.MAX_IMAGE_PIXELS)
-        Image.MAX_IMAGE_PIXELS = None
+        _suspended_limits.append((Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK))
+        Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = None, _MOST_METADATA
     try:
         yield
     finally:
         with _limit_lock:
-            Image.MAX_IMAGE_PIXELS = _suspended_limits.pop()
+            Image.MAX_IMAGE_PIXELS, PngImagePlugin.MAX_TEXT_CHUNK = _suspended_limits.pop()

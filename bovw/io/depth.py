@@ -6,12 +6,14 @@ import numpy as np
 
 from bovw._core.schema import Array
 
+CEILINGS = 9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1  # what saturation and gaps are given
+
 _FEWEST_LEVELS = 16
 _SAMPLE = 100_000
 _MOST_STUCK = 0.01  # of the pixels
 _FILL_VALUES = -999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31)
 _HUGE = 1e30  # GDAL and netCDF fill floats with numbers near the type's limit
-_RING_OF = np.abs(np.mgrid[-2:3, -2:3]).max(axis=0)
+_SQUARED_RADIUS = (np.mgrid[-2:3, -2:3] ** 2).sum(axis=0)
 
 
 class Levels(NamedTuple):
@@ -94,12 +96,11 @@ def has_data(plane: Array, no_data: float | None) -> Array:
 
 def _sound_range(plane: Array, is_known: Array) -> tuple[float, float]:
     """The lowest and highest value, leaving out dead, hot and saturated pixels."""
-    if plane.dtype.kind in "iu":
-        rest = is_known & (plane != (limit := np.iinfo(plane.dtype).max))
-        low, high = int(plane.min(initial=limit, where=rest)), int(plane.max(initial=0, where=rest))
-        if low <= high and limit - high > high - low:  # true highlights would lead up to the limit
-            is_known = rest
     known = plane[is_known]
+    if (top := known.max()).item() in CEILINGS:
+        rest = known[known < top]
+        if 0 < 3 * (float(rest.max()) - float(rest.min())) < float(top) - float(rest.max()):
+            known, is_known = rest, is_known & (plane < top)  # true highlights would lead up to it
     sample = known[np.random.default_rng(0).integers(0, known.size, min(known.size, _SAMPLE))]
     sample = np.sort(sample if known.size > _SAMPLE else known).astype(np.float64)
     tail = int(len(sample) * _MOST_STUCK)
@@ -111,14 +112,15 @@ def _sound_range(plane: Array, is_known: Array) -> tuple[float, float]:
 
 def _peak(values: Array, usual: float) -> float:
     """The highest value that is no stuck pixel. Optics spread a true point over its neighbours."""
-    if (top := float(values.max())) <= usual or min(values.shape) < len(_RING_OF):
+    if (top := float(values.max())) <= usual or min(values.shape) < len(_SQUARED_RADIUS):
         return top
     pairs = np.minimum(values[1:], values[:-1])
     usual = max(usual, np.minimum(pairs[:, 1:], pairs[:, :-1]).max())  # what fills 2 × 2 pixels
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, 2, "reflect"), (5, 5))
     spots = windows[values > usual]
-    centre, near, far = (np.median(spots[:, ring == _RING_OF], axis=1) for ring in range(3))
-    is_spread = near - far > (centre - far) / 8
-    return float(
-        centre.max(where=is_spread, initial=values.max(where=values <= usual, initial=-np.inf))
-    )
+    centre = spots[:, 2, 2]
+    near = np.sort(spots[:, _SQUARED_RADIUS == 1])[:, 1]  # a stuck column has two bright neighbours
+    far = np.sort(spots[:, _SQUARED_RADIUS >= 4])[:, -3]
+    is_spread = near - far > np.abs(centre - far) / 5
+    ordinary = values.max(where=values <= usual, initial=-np.inf)
+    return float(centre.max(where=is_spread, initial=ordinary))

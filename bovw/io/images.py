@@ -11,7 +11,6 @@ from PIL import Image, ImageCms
 
 from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw.io import depth
 from bovw.io.decode import fitted
 from bovw.io.raster import Channels, Raster, Samples
 from bovw.io.sources import ImageLike, PathLike, load_raster, rereadable
@@ -140,10 +139,8 @@ def _squeezed(pixels: Array) -> Array:
 
 def _as_bytes(samples: Samples, scale: Array | None) -> tuple[Array, Array | None]:
     """The channels and the opacity. A pixel without data in any channel is black and hidden."""
-    pixels, alpha = samples.to_bytes(scale), samples.alpha
-    if alpha is not None and alpha.dtype != np.uint8:
-        alpha = np.rint(depth.opacity(alpha) * 255).astype(np.uint8)
-    may_lack_data = samples.is_screened and (samples.is_deep or samples.no_data is not None)
+    pixels, alpha = samples.to_bytes(scale), samples.opacity
+    may_lack_data = not samples.is_legacy and (samples.is_deep or samples.no_data is not None)
     if may_lack_data and not (has_data := samples.has_data.any(axis=0)).all():
         pixels[~has_data] = 0
         alpha = has_data * (np.uint8(255) if alpha is None else alpha)

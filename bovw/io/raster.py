@@ -30,7 +30,7 @@ class Samples:
         alpha: Opacity, as stored.
         names: Of the channels, where the file has them.
         no_data: The value that the file declares to be no measurement.
-        is_screened: Whether to look for no-data values and stuck pixels.
+        is_legacy: Whether to take every value at its word, as models of format 1 do.
     """
 
     values: Array
@@ -38,7 +38,7 @@ class Samples:
     alpha: Array | None = None
     names: tuple[str, ...] = ()
     no_data: float | None = None
-    is_screened: bool = True
+    is_legacy: bool = False
 
     @classmethod
     def of(cls, pixels: Array, has_alpha: bool | None = None) -> Samples:
@@ -71,19 +71,29 @@ class Samples:
         return self.values.dtype != np.uint8
 
     @cached_property
+    def opacity(self) -> Array | None:
+        """Alpha from 0 to 255."""
+        if self.alpha is None or self.alpha.dtype == np.uint8:
+            return self.alpha
+        shares = depth.opacity(self.alpha)
+        if self.is_legacy and self.alpha.max() > 255:
+            shares /= shares.max()
+        return np.rint(shares * 255).astype(np.uint8)
+
+    @cached_property
     def has_data(self) -> Array:
         """Which values are measurements: (channels, height, width)."""
         planes = np.moveaxis(self.values, 2, 0)
-        if not self.is_screened:
+        if self.is_legacy:
             return np.isfinite(planes)
         return np.stack([depth.has_data(plane, self.no_data) for plane in planes])
 
     @cached_property
     def levels(self) -> list[depth.Levels]:
         """One for each band. Colours share one, which keeps their hues."""
-        is_shown = True if self.alpha is None else depth.opacity(self.alpha) > 0.5 / 255
+        is_shown = True if self.opacity is None else self.opacity > 0
         levels = [
-            depth.Levels.of(self.values[..., i], is_known & is_shown, self.is_screened)
+            depth.Levels.of(self.values[..., i], is_known & is_shown, robust=not self.is_legacy)
             for i, is_known in enumerate(self.has_data)
         ]
         return levels if self.n_bands else [reduce(depth.Levels.merged, levels)]

@@ -16,9 +16,9 @@ from bovw._core.estimator import Estimator, estimator, is_fitted, learned
 from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.decode import decode_measurements, is_grey
-from bovw.io.depth import Levels
+from bovw.io.depth import CEILINGS, Levels
 from bovw.io.images import Picture, picture_of
-from bovw.io.raster import Channels, Raster, Samples
+from bovw.io.raster import Channels, ColorModel, Raster, Samples
 from bovw.io.sources import (
     ImageLike,
     is_file,
@@ -38,7 +38,8 @@ _LARGEST_FRACTION = 2  # filters overshoot 1
 class _Survey(NamedTuple):
     """What ``fit`` keeps of one image."""
 
-    n_bands: int
+    model: ColorModel | None = None  # None for an 8-bit picture, which need not be decoded
+    n_bands: int = 0
     names: tuple[str, ...] = ()
     levels: Sequence[Levels] = ()  # none for 8 bits
     is_float: bool = False
@@ -46,8 +47,9 @@ class _Survey(NamedTuple):
     @classmethod
     def of(cls, raster: Raster) -> _Survey:
         if not isinstance(data := raster.data, Samples):
-            return cls(0)
-        return cls(data.n_bands, data.names, data.levels if data.is_deep else (), data.is_float)
+            return cls()
+        levels = data.levels if data.is_deep else ()
+        return cls(data.model, data.n_bands, data.names, levels, data.is_float)
 
 
 @estimator
@@ -90,9 +92,11 @@ class ImageReader(Estimator):
     def fit(self, images: Sequence[Any], n_jobs: int | None = None) -> Self:
         """Learn from up to 500 evenly spread images, passing over whatever cannot be read."""
         self.check_settings()
-        found = parallel.map_all(self._survey, _spread(images, MEASURED_IMAGES), n_jobs)
-        self._learn([survey for survey in found if survey])
-        sample = _spread(images, _COLOR_SAMPLE)
+        images = _spread(images, MEASURED_IMAGES)
+        surveys = parallel.map_all(self._survey, images, n_jobs)
+        self._learn([survey for survey in surveys if survey])
+        found = [(image, each.model) for image, each in zip(images, surveys, strict=True) if each]
+        sample = _spread(found, _COLOR_SAMPLE)  # of which the first settles it for most photos
         with closing(parallel.imap(self._has_color, sample[1:], n_jobs)) as rest:
             self.has_color_ = any(map(self._has_color, sample[:1])) or any(rest)
         return self
@@ -109,14 +113,14 @@ class ImageReader(Estimator):
 
     def read(self, image: ImageLike, max_side: int | None = None, flatten: bool = True) -> Picture:
         """One image, reduced to ``max_side``. Once fitted, it has ``n_bands_`` bands or none."""
-        is_own = not is_fitted(self) or self.first_page_
-        raster = load_raster(image, max_side, self.channels, is_own and is_fitted(self))
-        if is_own or not (self.n_bands_ or isinstance(raster.data, Samples)):
-            return picture_of(raster, max_side, flatten)
-        name = name_of(image) or "the image"
-        samples = self._conformed(raster.samples, name)
-        scale = self._scale_for(samples, name)
-        picture = picture_of(replace(raster, data=samples), max_side, flatten, scale)
+        if not is_fitted(self):
+            return picture_of(load_raster(image, max_side, self.channels), max_side, flatten)
+        raster, scale = load_raster(image, max_side, self.channels, self.first_page_), None
+        if self.n_bands_ or isinstance(raster.data, Samples):
+            name = name_of(image) or "the image"
+            raster = replace(raster, data=self._conformed(raster.samples, name))
+            scale = self._scale_for(raster.samples, name)
+        picture = picture_of(raster, max_side, flatten, scale)
         return picture if self.n_bands_ else replace(picture, bands=None)
 
     def check_learned(self) -> None:
@@ -130,7 +134,7 @@ class ImageReader(Estimator):
                 with open_file(source) as file:
                     raster = decode_measurements(file, planes_for(self.channels))
                 if raster is None and self.channels is None:
-                    return _Survey(0)
+                    return _Survey()
                 return _Survey.of((raster or load_raster(source, 1)).chosen(self.channels))
             if isinstance(source, np.ndarray | Image.Image):
                 return _Survey.of(load_raster(source, None, self.channels))
@@ -142,7 +146,7 @@ class ImageReader(Estimator):
         self.n_bands_ = max(votes, key=lambda count: (votes[count], count), default=0)
         surveys = [survey for survey in surveys if survey.n_bands == self.n_bands_]
         self.band_names_ = next((each.names for each in surveys if each.n_bands and each.names), ())
-        surveys = [survey for survey in surveys if survey.levels]
+        surveys = [survey for survey in surveys if not all(map(_is_blank, survey.levels))]
         self.is_float_, self.first_page_ = all(survey.is_float for survey in surveys), False
         levels = [
             [survey.levels[i] for i in self._order(survey.names) or range(len(survey.levels))]
@@ -152,15 +156,14 @@ class ImageReader(Estimator):
         merged = [reduce(Levels.merged, band) for band in zip(*levels, strict=True)]
         self.scale_ = np.array([band.scale(self.is_float_) for band in merged]) if merged else None
 
-    def _has_color(self, image: Any) -> bool:
+    def _has_color(self, found: tuple[Any, ColorModel | None]) -> bool:
+        image, model = found
         with suppress(BovwError):
-            if is_file(source := unwrapped(image)):
+            if model is None and is_file(source := unwrapped(image)):
                 with open_file(source) as file:
-                    if is_grey(file):
-                        return False
-            elif not isinstance(source, np.ndarray | Image.Image):
-                return False
-            return _is_colored(self.read(source, _COLOR_SIDE).pixels)
+                    model = "grey" if is_grey(file) else None
+            if model not in ("grey", "negative"):
+                return _is_colored(self.read(image, _COLOR_SIDE).pixels)
         return False
 
     def _order(self, names: tuple[str, ...]) -> tuple[int, ...] | None:
@@ -203,6 +206,10 @@ class ImageReader(Estimator):
 def _is_colored(pixels: Array) -> bool:
     chroma = np.ptp(np.atleast_3d(pixels), axis=2).astype(np.float32)
     return bool(np.mean(chroma**2) > _LEAST_CHROMA**2)
+
+
+def _is_blank(band: Levels) -> bool:
+    return band.least > band.most or (band.least == band.most and band.most in CEILINGS)
 
 
 def _are_fractions(levels: Sequence[Levels]) -> bool:

@@ -15,7 +15,7 @@ from PIL import Image, ImageFile
 
 from bovw._core.errors import UnreadableImageError, require
 from bovw._core.schema import Array
-from bovw.io.decode import decode, decode_measurements, from_pillow
+from bovw.io.decode import FORMATS, decode, decode_measurements, from_pillow
 from bovw.io.identity import is_path
 from bovw.io.raster import Channels, Raster, Samples
 from bovw.io.tiff import Planes
@@ -94,7 +94,7 @@ def load_raster(
         require(not is_list, "give one image here, not a list of them")
         raster = Raster.of(Samples.of(np.asarray(source), first_page or None)).chosen(channels)
     if first_page and isinstance(raster.data, Samples):
-        return replace(raster, data=replace(raster.data, is_screened=False))
+        return replace(raster, data=replace(raster.data, is_legacy=True))
     return raster
 
 
@@ -104,13 +104,15 @@ def planes_for(channels: Channels, first_page: bool = False) -> Planes:
 
 def unwrapped(image: Any) -> Any:
     """As ``rereadable``, but a Pillow image that is opened and no more stands for its file."""
+    if not isinstance(image, ImageFile.ImageFile):
+        return rereadable(image)
     with _position_lock:
-        is_lazy = isinstance(image, ImageFile.ImageFile) and image._im is None
-        if is_lazy and image.tell() == 0 and not getattr(image, "decoderconfig", None):
+        is_lazy = image._im is None and image.format in (*FORMATS, "MPO") and image.tell() == 0
+        if is_lazy and not image.decoderconfig:  # which a call of draft sets
             if image.fp is None or getattr(image.fp, "closed", False):
                 return name_of(image) or image
             return rereadable(image.fp)
-    return rereadable(image)
+    return image
 
 
 def _as_in_its_file(image: Image.Image, planes: Planes) -> Raster | None:

@@ -1,8 +1,11 @@
 """The TIFFs of microscopes and maps: deep, signed, in many channels, or newly compressed."""
 
+import logging
 import math
 import re
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from html import unescape
 from typing import Any, BinaryIO, Literal
 
@@ -36,19 +39,23 @@ _PILLOW_COMPRESSIONS = 1, 2, 3, 4, 5, 6, 7, 8, 32773, 32946  # none, fax, LZW, J
 _CHANNEL_AXES = "CEH"  # channel, wavelength, lifetime
 _MOST_UNNAMED_BANDS = 16
 
+_this_thread = threading.local()
+logging.getLogger("tifffile").addFilter(lambda _: not getattr(_this_thread, "is_quiet", False))
+
 
 def read_tiff(file: BinaryIO, planes: Planes) -> Raster | None:
     """The first image of a TIFF, or None for an ordinary picture, which Pillow reads."""
-    with tifffile.TiffFile(file, _multifile=False) as tiff:
+    with _quietly(), tifffile.TiffFile(file, _multifile=False) as tiff:
         require(tiff.pages, "it is cut short, or holds no image")
         page, series = tiff.pages.first, None
         # Pages of no stated meaning are not even listed: there may be thousands.
         is_stack = tiff.flags & {"imagej", "ome", "shaped", "lsm", "stk", "qpi", "fluoview"}
         if planes == "pages" or (planes != "first" and (is_stack or page.is_reduced)):
             series = next((s for s in tiff.series if not s.keyframe.is_reduced), tiff.series[0])
-            is_whole = series.size >= (tiff.imagej_metadata or {}).get("images", 1) * page.size
-            require(is_whole or not page.is_contiguous, "it is cut short")
             page = series.keyframe
+        require(planes == "first" or not _is_cut(tiff, series), "it is cut short")
+        if series is not None and series.kind == "ome" and len(tiff.pages) == 1:
+            series = None  # even if it was split from a stack, and has the stack's description
         is_alone = page.index == 0 and (series is None or series.size == page.size)
         if is_alone and _is_ordinary(page, planes):
             return None
@@ -58,13 +65,36 @@ def read_tiff(file: BinaryIO, planes: Planes) -> Raster | None:
         return Raster.of(samples, page.tags.valueof("Orientation"), page.iccprofile)
 
 
+def _is_cut(tiff: Any, series: Any) -> bool:
+    """Whether a stack has lost its end. tifffile would give what is left as plain pages."""
+    page, file, layout = tiff.pages.first, tiff.filehandle, tiff.tiff
+
+    def number_at(offset: int, size: int) -> int:
+        file.seek(offset)
+        return int.from_bytes(file.read(size), "little" if tiff.byteorder == "<" else "big")
+
+    # A page that was split from its stack still has the stack's description, and is whole.
+    n_planes = (tiff.imagej_metadata or {}).get("images", 1)
+    lacks_planes = series is not None and series.size < n_planes * page.size
+    if lacks_planes and len(tiff.pages) == 1 and file.size > 2 * page.nbytes + (1 << 16):
+        return True
+    lacks_tags = len(page.tags) < number_at(
+        page.offset, layout.tagnosize
+    )  # as OME's XML, stored last
+    if not (lacks_planes or lacks_tags):
+        return False
+    last = tiff.pages[len(tiff.pages) - 1].aspage().offset
+    link = last + layout.tagnosize + number_at(last, layout.tagnosize) * layout.tagsize
+    return bool(number_at(link, layout.offsetsize) + layout.tagnosize > file.size)
+
+
 def _is_ordinary(page: Any, planes: Planes) -> bool:
     is_shallow = np.max(page.bitspersample) <= 8 and page.compression in _PILLOW_COMPRESSIONS
     n_colors = _MODELS.get(page.photometric, ("", 0))[1]
     is_plain = page.samplesperpixel == n_colors and "GDAL_NODATA" not in page.tags
     is_legacy = planes == "first" and page.samplesperpixel <= n_colors + 1
-    is_unsigned = page.sampleformat == 1 and page.imagedepth == 1
-    return bool(is_shallow and is_unsigned and (is_plain or is_legacy))
+    is_plain &= page.sampleformat == 1 and page.imagedepth == 1  # unsigned, and no volume
+    return bool(is_shallow and (is_plain or is_legacy))
 
 
 def _check_support(page: Any) -> None:
@@ -132,20 +162,22 @@ def _channels(tiff: Any, series: Any, planes: Planes) -> Array:
 def _interpreted(values: Array, page: Any, names: tuple[str, ...], is_legacy: bool) -> Samples:
     """What the channels mean: colour, opacity or bands."""
     model, n_colors = _MODELS[page.photometric]
-    if page.photometric == _PALETTE and values.shape[2] == 1 and page.colormap is not None:
-        colors = page.colormap.T >> (8 if page.colormap.max() > 255 else 0)
-        return Samples(colors.astype(np.uint8)[values[..., 0].astype(np.uint16)], "rgb")
+    is_one_page = values.shape[2] == page.samplesperpixel
+    if page.photometric == _PALETTE and is_one_page and page.colormap is not None:
+        colors = (page.colormap.T >> (8 if page.colormap.max() > 255 else 0)).astype(np.uint8)
+        return Samples.of(
+            np.dstack([colors[values[..., 0].astype(np.uint16)], values[..., 1:]]).astype(np.uint8)
+        )
     if values.dtype == bool or np.max(page.bitspersample) < 8:
         values = values.astype(np.uint8) * np.uint8(255 // (2 ** np.max(page.bitspersample) - 1))
 
     alpha, kind = None, page.extrasamples[-1] if page.extrasamples else 0
-    if kind and values.shape[2] == page.samplesperpixel:
-        is_certain = is_legacy or kind == _PREMULTIPLIED or values.dtype == np.uint8
-        if is_certain or depth.is_opacity(values[..., -1]):
-            values, alpha = values[..., :-1], values[..., -1]
+    is_certain = is_legacy or kind == _PREMULTIPLIED
+    if kind and is_one_page and (is_certain or depth.is_opacity(values[..., -1])):
+        values, alpha = values[..., :-1], values[..., -1]
     if is_legacy:
         model, n_colors = ("rgb", 3) if n_colors == 1 and values.shape[2] > 2 else (model, n_colors)
-        return Samples(values[..., :n_colors], model, alpha, is_screened=False)
+        return Samples(values[..., :n_colors], model, alpha, is_legacy=True)
     if alpha is not None and kind == _PREMULTIPLIED:
         straight = values / np.maximum(depth.opacity(alpha), 1e-6)[..., None]
         if values.dtype.kind != "f":
@@ -153,7 +185,7 @@ def _interpreted(values: Array, page: Any, names: tuple[str, ...], is_legacy: bo
         values = straight.astype(values.dtype)
     # Photoshop keeps selections in further channels, and Pillow pads RGBX with one.
     is_padded = model == "rgb" and values.dtype == np.uint8 and (values[..., 3:] == 255).all()
-    if is_padded or ("ImageResources" in page.tags and values.shape[2] <= page.samplesperpixel):
+    if is_padded or ("ImageResources" in page.tags and is_one_page):
         values = values[..., :n_colors]
     no_data = None
     with suppress(ValueError):
@@ -167,4 +199,15 @@ def _names(tiff: Any, count: int) -> tuple[str, ...]:
     names = re.findall(r'<Item [^>]*role="description"[^>]*>([^<]*)', gdal)
     names = names or re.findall(r'<(?:\w+:)?Channel [^>]*\bName="([^"]*)', tiff.ome_metadata or "")
     names = names or np.atleast_1d((tiff.imagej_metadata or {}).get("Labels", [])).tolist()
-    return tuple(map(unescape, names[:count])) if len(names) >= count else ()
+    is_named = len(names) == count or len(names) > count > 1  # a lone page may be any of them
+    return tuple(map(unescape, names[:count])) if is_named else ()
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Drop tifffile's remarks, as on GDAL's usual no-data value. What matters is raised."""
+    _this_thread.is_quiet = True
+    try:
+        yield
+    finally:
+        _this_thread.is_quiet = False

@@ -1,16 +1,18 @@
 import io
 import struct
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import imagecodecs
 import numpy as np
 import pillow_heif
 import pytest
 import tifffile
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, PngImagePlugin
 
 from bovw import BovwError, UnreadableImageError, read_image
 from bovw.io import decode
+from bovw.io.identity import fingerprint
 
 pillow_heif.register_heif_opener()
 
@@ -147,3 +149,141 @@ def test_a_header_past_the_limit_is_refused(tmp_path, side):
 def test_an_array_that_is_no_image_is_refused(shape):
     with pytest.raises(BovwError, match="an image is"):
         read_image(np.zeros(shape, np.uint8))
+
+
+def tiff_bytes(pixels, **options):
+    tifffile.imwrite(buffer := io.BytesIO(), pixels, **options)
+    return buffer.getvalue()
+
+
+def saved(image, image_format, **options):
+    image.save(buffer := io.BytesIO(), image_format, **options)
+    return buffer.getvalue()
+
+
+def netpbm(pixels, is_text=False, top=65535):
+    magic = 2 + (pixels.ndim == 3) + 3 * (not is_text)
+    body = (
+        " ".join(map(str, pixels.ravel())).encode() if is_text else pixels.astype(">u2").tobytes()
+    )
+    return b"P%d\n# a remark\n%d %d\n%d\n" % (magic, *pixels.shape[1::-1], top) + body
+
+
+TWELVE_BIT_ENCODERS = {
+    "netpbm": netpbm,
+    "netpbm as text": lambda pixels: netpbm(pixels, True),
+    "netpbm that says so": lambda pixels: netpbm(pixels, top=4095),
+    "jp2": lambda pixels: imagecodecs.jpeg2k_encode(pixels, level=0),
+    "j2k": lambda pixels: imagecodecs.jpeg2k_encode(pixels, level=0, codecformat="j2k"),
+    "jpeg": lambda pixels: imagecodecs.jpeg8_encode(pixels, lossless=True, bitspersample=12),
+    "png": imagecodecs.png_encode,
+}
+
+
+@pytest.mark.parametrize("grey", [False, True])
+@pytest.mark.parametrize("encoder", TWELVE_BIT_ENCODERS)
+def test_twelve_bits_show_the_picture(photo, grey, encoder):
+    pixels = photo[..., 1] if grey else photo
+    content = TWELVE_BIT_ENCODERS[encoder](np.rint(pixels / 255 * 4095).astype(np.uint16))
+    assert difference(content, pixels) == 0
+    with pytest.raises(UnreadableImageError):
+        read_image(content[: len(content) // 2])
+
+
+@pytest.mark.parametrize("compression", ["jpeg2000", "webp", "lerc", "jpegxl", "zstd", "png"])
+def test_newer_compressions_inside_tiff(photo, compression):
+    assert difference(tiff_bytes(photo, compression=compression), photo) < 1
+
+
+@pytest.mark.parametrize("dtype", ["i1", "i2", "f4"])
+def test_signed_values_keep_their_order(dtype):
+    ramp = np.tile(np.arange(256), (8, 1))
+    assert difference(tiff_bytes((ramp - 128).astype(dtype)), ramp) == 0
+
+
+@pytest.mark.parametrize(("dtype", "top"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+@pytest.mark.parametrize("kind", ["assocalpha", "unassalpha"])
+def test_alpha_is_applied_once(photo, dtype, top, kind):
+    alpha = np.broadcast_to(np.linspace(0.2, 1, photo.shape[1]), photo.shape[:2])[..., None]
+    stored = np.dstack([photo / 255 * (alpha if kind == "assocalpha" else 1), alpha]) * top
+    stored = (stored if top == 1 else np.rint(stored)).astype(dtype)
+    content = tiff_bytes(stored, photometric="rgb", extrasamples=[kind])
+    assert difference(content, photo * alpha + 255 * (1 - alpha)) < 1
+
+
+@pytest.mark.parametrize("image_format", ["png", "webp"])
+@pytest.mark.parametrize("exif", [b"garbage!!", b"II*\0\xff\xff\xff\x7f", b"MM\0*\0\0\0\x08\0\x09"])
+def test_malformed_exif_harms_no_pixel(photo, image_format, exif):
+    content = saved(Image.fromarray(photo), image_format, exif=b"Exif\0\0" + exif, lossless=True)
+    assert difference(content, photo) == 0
+
+
+def test_large_or_broken_text_in_a_png_harms_no_pixel(photo):
+    text, exif = PngImagePlugin.PngInfo(), Image.Exif()
+    text.add_itxt("XML:com.adobe.xmp", "x" * 3_000_000, zip=True)
+    exif[0x0112] = 6
+    content = saved(Image.fromarray(np.rot90(photo)), "png", pnginfo=text, exif=exif)
+    assert difference(content, photo) == 0
+    assert difference(content[:33] + b"\0\0\0\3tEXta\0bCRC?" + content[33:], photo) == 0
+
+
+def test_an_unsupported_file_says_what_it_is(photo):
+    for content, kind in (
+        (imagecodecs.jpegxl_encode(photo), "JPEG XL"),
+        (b"%PDF-1.7\n", "a PDF"),
+        (tiff_bytes(photo[..., 0].astype("c8")), "complex64"),
+    ):
+        with pytest.raises(UnreadableImageError, match=f"{kind}.* not supported"):
+            read_image(content)
+
+
+class Stream:
+    """As the body of a request: it can be read once, and do nothing else."""
+
+    def __init__(self, content):
+        self.read = io.BytesIO(content).read
+
+
+@pytest.mark.parametrize("name", ["turned.jpg", "turned.tif", "deep.png", "stack.tif"])
+@pytest.mark.parametrize("max_side", [None, 50])
+def test_every_form_of_an_image_gives_what_its_path_gives(photo, tmp_path, name, max_side):
+    path, exif, deep = tmp_path / name, Image.Exif(), photo.astype(np.uint16) * 16
+    exif[0x0112] = 6
+    if name == "deep.png":
+        path.write_bytes(imagecodecs.png_encode(deep))
+    elif name == "stack.tif":
+        tifffile.imwrite(path, deep.transpose(2, 0, 1), imagej=True)
+    else:
+        Image.fromarray(photo).save(path, exif=exif)
+    expected, content = read_image(path, max_side), path.read_bytes()
+    with path.open("rb") as file, Image.open(path) as opened, Image.open(path) as loaded:
+        file.seek(7)
+        loaded.load()
+        forms = [content, bytearray(content), file, Stream(content), opened]
+        for form in forms * 2 + ([] if max_side else [loaded]):
+            np.testing.assert_array_equal(read_image(form, max_side), expected)
+        with ThreadPoolExecutor(4) as pool:
+            for each in pool.map(lambda form: read_image(form, max_side), [file, opened] * 4):
+                np.testing.assert_array_equal(each, expected)
+        assert file.tell() == 7
+        assert (opened.tobytes(), opened.getexif()) == (loaded.tobytes(), loaded.getexif())
+    assert fingerprint(content) == fingerprint(path)
+
+
+def test_a_pillow_image_keeps_its_edits_and_its_frame(photo, tmp_path):
+    pages = np.stack([photo, 255 - photo]).astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / "a.tif", pages, photometric="rgb")
+    with Image.open(tmp_path / "a.tif") as image:
+        image.seek(1)
+        assert difference(image, 255 - photo) == 0
+    with Image.open(tmp_path / "a.tif") as image:
+        image.paste("red", (0, 0, 5, 5))
+        assert read_image(image)[0, 0].tolist() == [255, 0, 0]
+    assert difference(Image.open(io.BytesIO(saved(Image.fromarray(photo), "tga"))), photo) == 0
+
+
+def test_an_open_file_is_named_when_it_fails(tmp_path):
+    (path := tmp_path / "notes.jpg").write_text("no picture")
+    for mode, cause in ("rb", "not an image"), ("r", "open as text"):
+        with path.open(mode) as file, pytest.raises(BovwError, match=rf"notes\.jpg.*{cause}"):
+            read_image(file)
