@@ -9,11 +9,13 @@ from bovw._core.schema import Array
 CEILINGS = 9999, 32767, 65535, 99999, 2**31 - 1, 2**32 - 1  # what saturation and gaps are given
 
 _FEWEST_LEVELS = 16
-_SAMPLE = 100_000
+_SAMPLE = 30_000
+_GOLDEN = (5**0.5 - 1) / 2  # steps of this share favour no row or column
 _MOST_STUCK = 0.01  # of the pixels
 _FILL_VALUES = -999, -9999, -32767, -32768, -99999, -999999, -(2**31) + 1, -(2**31)
 _HUGE = 1e30  # GDAL and netCDF fill floats with numbers near the type's limit
-_SQUARED_RADIUS = (np.mgrid[-2:3, -2:3] ** 2).sum(axis=0)
+_OFFSETS = np.mgrid[-2:3, -2:3]
+_SQUARED_RADIUS = (_OFFSETS**2).sum(axis=0)
 
 
 class Levels(NamedTuple):
@@ -28,13 +30,13 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, plane: Array, is_known: Array, robust: bool = True) -> Levels:
         """Measure the known pixels of one channel."""
-        known = plane[is_known]
+        known = plane.reshape(-1) if is_known.all() else plane[is_known]
         if not known.size:
             return cls(np.inf, -np.inf, np.inf, -np.inf, True)
         low, high = least, most = float(known.min()), float(known.max())
         is_whole = plane.dtype.kind != "f" or np.array_equal(known, np.rint(known))
         if robust and least < most:
-            low, high = _sound_range(plane, is_known)
+            low, high = _sound_range(plane, is_known, known)
         return cls(least, most, low, high, is_whole)
 
     def merged(self, other: Levels) -> Levels:
@@ -63,7 +65,7 @@ def to_bytes(values: Array, black: float, white: float) -> Array:
     scaled.clip(black, white, out=scaled)
     scaled -= black
     scaled *= 255 / (white - black)
-    return np.rint(np.nan_to_num(scaled, copy=False)).astype(np.uint8)
+    return np.rint(np.fmax(scaled, 0, out=scaled), out=scaled).astype(np.uint8)
 
 
 def opacity(alpha: Array) -> Array:
@@ -94,18 +96,19 @@ def has_data(plane: Array, no_data: float | None) -> Array:
     return is_known
 
 
-def _sound_range(plane: Array, is_known: Array) -> tuple[float, float]:
+def _sound_range(plane: Array, is_known: Array, known: Array) -> tuple[float, float]:
     """The lowest and highest value, leaving out dead, hot and saturated pixels."""
-    known = plane[is_known]
     if (top := known.max()).item() in CEILINGS:
         rest = known[known < top]
         if 0 < 3 * (float(rest.max()) - float(rest.min())) < float(top) - float(rest.max()):
             known, is_known = rest, is_known & (plane < top)  # true highlights would lead up to it
-    sample = known[np.random.default_rng(0).integers(0, known.size, min(known.size, _SAMPLE))]
-    sample = np.sort(sample if known.size > _SAMPLE else known).astype(np.float64)
+    if (sample := known).size > _SAMPLE:
+        sample = known[(np.arange(_SAMPLE) * _GOLDEN % 1 * known.size).astype(np.intp)]
+    sample = np.sort(sample).astype(np.float64)
     tail = int(len(sample) * _MOST_STUCK)
     low, middle, high = sample[[tail, len(sample) // 2, -1 - tail]]
-    values = np.where(is_known, plane, middle.astype(np.result_type(plane, np.float32)))
+    values = plane.astype(np.result_type(plane, np.float32))
+    values[~is_known] = middle
     margin = (high - low) / 16
     return -_peak(-values, margin - low), _peak(values, high + margin)
 
@@ -116,11 +119,17 @@ def _peak(values: Array, usual: float) -> float:
         return top
     pairs = np.minimum(values[1:], values[:-1])
     usual = max(usual, np.minimum(pairs[:, 1:], pairs[:, :-1]).max())  # what fills 2 × 2 pixels
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values, 2, "reflect"), (5, 5))
-    spots = windows[values > usual]
+    if top <= usual:
+        return top
+    places = np.divmod(np.flatnonzero(is_high := values > usual), values.shape[1])
+    rows, columns = (
+        last - np.abs(last - np.abs(at[:, None, None] + offsets))  # mirrored at the edges
+        for at, offsets, last in zip(places, _OFFSETS, np.subtract(values.shape, 1), strict=True)
+    )
+    spots = values[rows, columns]
     centre = spots[:, 2, 2]
     near = np.sort(spots[:, _SQUARED_RADIUS == 1])[:, 1]  # a stuck column has two bright neighbours
     far = np.sort(spots[:, _SQUARED_RADIUS >= 4])[:, -3]
     is_spread = near - far > np.abs(centre - far) / 5
-    ordinary = values.max(where=values <= usual, initial=-np.inf)
+    ordinary = values.max(where=~is_high, initial=-np.inf)
     return float(centre.max(where=is_spread, initial=ordinary))
