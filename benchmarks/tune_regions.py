@@ -43,11 +43,11 @@ def merit(cases: list[Case], trees: list[tree.Tree], level: float) -> float:
     return covering + 3 * rand - 0.15 * variation
 
 
-def formula_at(steps: Array) -> Array:
-    start = np.array(list(tree.FORMULA.values()))
-    formula = start * np.exp(steps)
-    formula[:N_EXPONENTS] = start[:N_EXPONENTS] + 0.1 * steps[:N_EXPONENTS]
-    return formula
+def parameters_at(steps: Array) -> Array:
+    start = np.array(list(tree.PARAMETERS.values()))
+    parameters = start * np.exp(steps)
+    parameters[:N_EXPONENTS] = start[:N_EXPONENTS] + 0.1 * steps[:N_EXPONENTS]
+    return parameters
 
 
 def main(data: Path) -> None:
@@ -55,18 +55,22 @@ def main(data: Path) -> None:
 
     def loss(steps: Array) -> float:
         trees = parallel.map_all(
-            lambda c: tree.greedy_tree(c.graph, formula_at(steps)), cases, None
+            lambda c: tree.greedy_tree(c.graph, parameters_at(steps)), cases, None
         )
         level = np.median([grown.heights[-10] for grown in trees])
         return _STEP_PRICE * (steps**2).sum() - merit(cases, trees, level)
 
     options = {"seed": 1, "popsize": 16, "verbose": -9}
-    search = cma.CMAEvolutionStrategy(np.zeros(len(tree.FORMULA)), 0.4, options)
+    search = cma.CMAEvolutionStrategy(np.zeros(len(tree.PARAMETERS)), 0.4, options)
     search.optimize(loss, iterations=_GENERATIONS)
-    tree.FORMULA.update(zip(tree.FORMULA, formula_at(search.mean).round(3).tolist(), strict=True))
-    print("FORMULA =", tree.FORMULA)
+    tree.PARAMETERS.update(
+        zip(tree.PARAMETERS, parameters_at(search.mean).round(3).tolist(), strict=True)
+    )
+    print("PARAMETERS =", tree.PARAMETERS)
     trees = [tree.grow_tree(case.graph, np.random.default_rng(0)) for case in cases]
-    print(f"USUAL_LEVEL = {max(np.arange(1, 5, 0.05), key=lambda at: merit(cases, trees, at)):.2f}")
+    print(
+        f"DEFAULT_LEVEL = {max(np.arange(1, 5, 0.05), key=lambda at: merit(cases, trees, at)):.2f}"
+    )
 
 
 if __name__ == "__main__":

@@ -28,8 +28,8 @@ from bovw.io.image_set import ImageSet
 from bovw.io.raster import Channels
 from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
-from bovw.segment.census import Bins, Census, label_sums
-from bovw.segment.components import without_specks
+from bovw.segment.components import without_small_components
+from bovw.segment.histogram import ColorCounts, Histogram, label_sums
 
 MAX_AUTO_COLORS = 16
 
@@ -109,7 +109,7 @@ class ColorSegmenter(Estimator):
         """The labels of one image under the fitted palette, with their areas."""
         check_is_fitted(self, "palette_")
         photo = self.read(image, mask)
-        labels, sums = self._label(photo, self._censuses(photo))
+        labels, sums = self._label(photo, self._count_colors(photo))
         return Segmentation(labels, self.palette_, sums[:, 0])
 
     def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
@@ -118,12 +118,12 @@ class ColorSegmenter(Estimator):
         photo = Photo.of(image, mask, ImageReader(self.channels))
         photo.require_pixels()
         self.reader_ = photo.reader
-        censuses = self._censuses(photo)
+        histograms = self._count_colors(photo)
         if self._is_by_pixel:
             self._fit_samples([self._sample(photo, _SAMPLE)])
         else:
-            self._fit_bins(self._bins(censuses))
-        labels, sums = self._label(photo, censuses)
+            self._fit_histogram(self._binned(histograms))
+        labels, sums = self._label(photo, histograms)
         order = self._set_palette(sums)
         return Segmentation(renumbered(labels, order), self.palette_, sums[order, 0])
 
@@ -146,15 +146,15 @@ class ColorSegmenter(Estimator):
             photo = self.read(images.items[position], mask)
             if self._is_by_pixel:
                 return self._sample(photo, max(16, 4 * _SAMPLE // len(images)))
-            return self._bins(self._censuses(photo))
+            return self._binned(self._count_colors(photo))
 
         summaries = (each for _, each in images.map(summarise, "Counting colours", self.n_jobs))
         if self._is_by_pixel:
             self._fit_samples(summaries)
         else:
-            self._fit_bins(reduce(Bins.merged, summaries))
+            self._fit_histogram(reduce(Histogram.merged, summaries))
 
-    def _fit_bins(self, bins: Bins) -> None:
+    def _fit_histogram(self, bins: Histogram) -> None:
         self._fit_points(to_space(bins.means, self.color_space), bins.sums)
 
     def _fit_samples(self, samples: Iterable[tuple[Array, Array]]) -> None:
@@ -191,36 +191,40 @@ class ColorSegmenter(Estimator):
         self.shares_ = sums[order, 0] / sums[:, 0].sum()
         return order
 
-    def _censuses(self, photo: Photo) -> list[tuple[slice, Census]]:
-        """One census for each thread's strip. Sums are whole numbers, so strips change nothing."""
+    def _count_colors(self, photo: Photo) -> list[tuple[slice, ColorCounts]]:
+        """The counts of each thread's strip. Sums are whole numbers, so strips change nothing."""
         if self._is_by_pixel:
             return []
         pixels = photo.rgb.reshape(-1, 3)
         visible = None if photo.visible is None else photo.visible.reshape(-1)
         size = max(_STRIP_PIXELS, -(-len(pixels) // parallel.worker_count(self.n_jobs)))
 
-        def count(strip: slice) -> tuple[slice, Census]:
-            return strip, Census(pixels[strip], None if visible is None else visible[strip])
+        def count(strip: slice) -> tuple[slice, ColorCounts]:
+            return strip, ColorCounts(pixels[strip], None if visible is None else visible[strip])
 
         return parallel.map_all(count, parallel.spans(len(pixels), size), self.n_jobs)
 
-    def _bins(self, censuses: list[tuple[slice, Census]]) -> Bins:
-        parts = parallel.map_all(lambda s: Bins.of(s[1].colors, s[1].counts), censuses, self.n_jobs)
-        return reduce(Bins.merged, parts)
+    def _binned(self, histograms: list[tuple[slice, ColorCounts]]) -> Histogram:
+        parts = parallel.map_all(
+            lambda s: Histogram.of(s[1].colors, s[1].counts), histograms, self.n_jobs
+        )
+        return reduce(Histogram.merged, parts)
 
-    def _label(self, photo: Photo, censuses: list[tuple[slice, Census]]) -> tuple[Array, Array]:
+    def _label(
+        self, photo: Photo, histograms: list[tuple[slice, ColorCounts]]
+    ) -> tuple[Array, Array]:
         """Each pixel's label, and each label's sums of (pixels, red, green, blue)."""
         pixels, codebook = photo.rgb.reshape(-1, 3), Codebook(self.centers_)
         labels = np.empty(len(pixels), np.int16)
 
-        def by_color(part: tuple[slice, Census]) -> Array:
-            strip, census = part
-            found = np.empty(len(census.colors), np.int16)
+        def by_color(part: tuple[slice, ColorCounts]) -> Array:
+            strip, counted = part
+            found = np.empty(len(counted.colors), np.int16)
             for chunk in parallel.spans(len(found), _CHUNK):
-                points = to_space(census.colors[chunk], self.color_space).astype(np.float64)
+                points = to_space(counted.colors[chunk], self.color_space).astype(np.float64)
                 found[chunk] = codebook.nearest(points)[0][:, 0]
-            census.paint(found, labels[strip])
-            return label_sums(census.colors, found, len(self.centers_), census.counts)
+            counted.paint(found, labels[strip])
+            return label_sums(counted.colors, found, len(self.centers_), counted.counts)
 
         def by_pixel(chunk: slice) -> Array:
             points = self._points(photo, np.arange(chunk.start, chunk.stop))
@@ -232,10 +236,10 @@ class ColorSegmenter(Estimator):
         if self._is_by_pixel:
             sums = parallel.map_all(by_pixel, parallel.spans(len(pixels), _CHUNK), self.n_jobs)
         else:
-            sums = parallel.map_all(by_color, censuses, self.n_jobs)
+            sums = parallel.map_all(by_color, histograms, self.n_jobs)
         image = labels.reshape(photo.rgb.shape[:2])
         if self.min_area > 1:
-            image = without_specks(image, self.min_area)
+            image = without_small_components(image, self.min_area)
             sums = [label_sums(pixels, image.reshape(-1), len(self.centers_))]
         return image, np.sum(sums, axis=0)
 

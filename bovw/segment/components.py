@@ -1,6 +1,6 @@
-"""Connected pieces of a label image, and dissolving the unwanted ones into their neighbours.
+"""Connected components by two-pass union-find, and dissolving unwanted ones into their neighbours.
 
-Pixels connect through their sides. A negative label is no piece, and never changes.
+Pixels are 4-connected. A negative label is no component, and never changes.
 """
 
 import numpy as np
@@ -9,33 +9,33 @@ from bovw._core.schema import Array
 from bovw._native.jit import helper, kernel
 
 
-def pieces_of(labels: Array) -> tuple[Array, Array, Array]:
-    """An image of piece numbers, and each piece's size and label."""
-    pieces = np.empty(labels.shape, np.int32)
-    count = _number(labels, pieces.reshape(-1))
+def connected_components(labels: Array) -> tuple[Array, Array, Array]:
+    """An image of component numbers, and each component's size and label."""
+    components = np.empty(labels.shape, np.int32)
+    count = _number(labels, components.reshape(-1))
     sizes, owners = np.zeros(count, np.int64), np.zeros(count, labels.dtype)
-    _measure(labels.reshape(-1), pieces.reshape(-1), sizes, owners)
-    return pieces, sizes, owners
+    _measure(labels.reshape(-1), components.reshape(-1), sizes, owners)
+    return components, sizes, owners
 
 
-def without_specks(labels: Array, min_area: int) -> Array:
-    """The labels, with every piece of fewer than ``min_area`` pixels dissolved."""
-    pieces, sizes, _ = pieces_of(labels)
-    return _dissolved(labels, pieces, sizes, sizes >= min(min_area, sizes.max(initial=0)))
+def without_small_components(labels: Array, min_area: int) -> Array:
+    """The labels, with every component of fewer than ``min_area`` pixels dissolved."""
+    components, sizes, _ = connected_components(labels)
+    return _dissolved(labels, components, sizes, sizes >= min(min_area, sizes.max(initial=0)))
 
 
-def in_one_piece_each(labels: Array) -> Array:
-    """The labels, with all but the largest piece of each dissolved."""
-    pieces, sizes, owners = pieces_of(labels)
+def largest_components(labels: Array) -> Array:
+    """The labels, with all but the largest component of each dissolved."""
+    components, sizes, owners = connected_components(labels)
     largest_first = np.argsort(-sizes, kind="stable")
     is_kept = np.zeros(len(sizes), bool)
     is_kept[largest_first[np.unique(owners[largest_first], return_index=True)[1]]] = True
-    return _dissolved(labels, pieces, sizes, is_kept)
+    return _dissolved(labels, components, sizes, is_kept)
 
 
-def _dissolved(labels: Array, pieces: Array, sizes: Array, is_kept: Array) -> Array:
-    """The labels, after the kept pieces have grown over the others as far as they can reach."""
-    result, is_open = labels.copy(), np.append(~is_kept, False)[pieces]
+def _dissolved(labels: Array, components: Array, sizes: Array, is_kept: Array) -> Array:
+    """The labels, after the kept components have grown over the others as far as they can reach."""
+    result, is_open = labels.copy(), np.append(~is_kept, False)[components]
     queue = np.empty(sizes[~is_kept].sum(), np.int32)
     _grow(result.reshape(-1), is_open.reshape(-1), labels.shape[1], queue)
     return result
@@ -72,11 +72,11 @@ def _number(labels: Array, parents: Array) -> int:
 
 
 @kernel
-def _measure(labels: Array, pieces: Array, sizes: Array, owners: Array) -> None:
-    for pixel in range(len(pieces)):
-        if pieces[pixel] >= 0:
-            sizes[pieces[pixel]] += 1
-            owners[pieces[pixel]] = labels[pixel]
+def _measure(labels: Array, components: Array, sizes: Array, owners: Array) -> None:
+    for pixel in range(len(components)):
+        if components[pixel] >= 0:
+            sizes[components[pixel]] += 1
+            owners[components[pixel]] = labels[pixel]
 
 
 @helper

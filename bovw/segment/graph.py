@@ -1,4 +1,7 @@
-"""A photo as a graph: superpixels with histograms of words, and borders with their strengths."""
+"""The region adjacency graph: superpixels with histograms of colours and textons, and borders.
+
+The cues are the brightness, colour and texture gradients of Martin, Fowlkes and Malik (2004).
+"""
 
 from typing import Any, NamedTuple
 

@@ -16,12 +16,12 @@ from bovw.io.images import load_picture
 from bovw.io.raster import Channels
 from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
-from bovw.segment.census import label_sums
-from bovw.segment.components import in_one_piece_each, pieces_of
-from bovw.segment.enlarge import enlarge
+from bovw.segment.components import connected_components, largest_components
 from bovw.segment.graph import Graph, build_graph
-from bovw.segment.superpixels import superpixels
-from bovw.segment.tree import USUAL_LEVEL, grow_tree
+from bovw.segment.histogram import label_sums
+from bovw.segment.slic import slic
+from bovw.segment.tree import DEFAULT_LEVEL, grow_tree
+from bovw.segment.upsampling import upsample
 
 WORKING_PIXELS = 50_000
 MAX_REGIONS = 32_000
@@ -81,21 +81,21 @@ class RegionSegmenter(Estimator):
         small, patches, graph = self.describe(photo)
         tree = grow_tree(graph, generator(self.random_state))
         if self.n_regions == "auto":
-            n_joins = tree.joins_below(USUAL_LEVEL + _LEVEL_PER_SCALE * np.log(self.scale))
+            n_joins = tree.joins_below(DEFAULT_LEVEL + _LEVEL_PER_SCALE * np.log(self.scale))
         else:
             n_joins = max(0, tree.n_nodes - int(self.n_regions))
         labels = np.append(tree.cut(n_joins), LEFT_OUT).astype(np.int16)[patches]
         if labels.size < photo.rgb.size // 3:
-            labels = enlarge(labels, small, photo.rgb, self.n_jobs)
+            labels = upsample(labels, small, photo.rgb, self.n_jobs)
         else:
             labels = _resampled(labels, photo.rgb.shape[:2])
         if photo.visible is not None:
             labels = np.where(photo.visible, labels.clip(0), np.int16(LEFT_OUT))
-        labels = in_one_piece_each(labels)
-        if photo.visible is not None:  # islands that no kept piece could reach
-            pieces, sizes, _ = pieces_of(labels)
+        labels = largest_components(labels)
+        if photo.visible is not None:  # islands that no kept component could reach
+            components, sizes, _ = connected_components(labels)
             require(len(sizes) <= MAX_REGIONS, f"the mask has over {MAX_REGIONS:,} separate pieces")
-            labels = pieces.astype(np.int16)
+            labels = components.astype(np.int16)
 
         sums = label_sums(photo.rgb.reshape(-1, 3), labels.reshape(-1), int(labels.max()) + 1)
         order = by_share(sums)
@@ -110,7 +110,7 @@ class RegionSegmenter(Estimator):
         """The photo at the working size, its superpixels, and their graph."""
         small, visible = _at_working_size(photo)
         lab = to_space(small.reshape(-1, 3), "lab").reshape(small.shape)
-        patches = superpixels(lab, visible, _SPACING, _COMPACTNESS)
+        patches = slic(lab, visible, _SPACING, _COMPACTNESS)
         clusterer = None if self.clusterer is None else self._new_part("clusterer")
         return small, patches, build_graph(lab, patches, clusterer)
 

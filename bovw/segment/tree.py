@@ -1,4 +1,4 @@
-"""The tree of regions: several slightly different mergings, and then their consensus.
+"""A binary partition tree (Salembier and Garrido, 2000), as the consensus of perturbed mergings.
 
 One greedy merging hangs on near ties, so a resized copy of a photo would get other regions.
 """
@@ -15,7 +15,7 @@ from bovw.segment._merge import N_EXPONENTS, N_NODE_CUES, merge_all
 from bovw.segment.graph import Graph
 
 # Chosen by benchmarks/tune_regions.py, on training photos of BSDS500.
-FORMULA = {
+PARAMETERS = {
     # Exponents.
     "size": 0.118,
     "contact": 0.12,
@@ -35,14 +35,14 @@ FORMULA = {
     "color words across": 4.302,
     "texture words across": 3.785,
 }
-USUAL_LEVEL = 2.55  # the height at which the tree is cut for scale=1
+DEFAULT_LEVEL = 2.55  # the height at which the tree is cut for scale=1
 
-_LEANING = 0.25
-_CONTESTED_NODES = 300
+_ADAPTATION = 0.25
+_ENSEMBLE_NODES = 300
 _RUNS = 16
 _WEIGHT_JITTER = 0.6
 _EXPONENT_JITTER = np.array([0.02, 0.05, 0.05])
-_USUAL_SIZE = 3000  # pixels; jitter in the size exponent leaves the cost of this size alone
+_REFERENCE_SIZE = 3000  # pixels; jitter in the size exponent leaves the cost of this size alone
 
 
 class Tree(NamedTuple):
@@ -53,9 +53,9 @@ class Tree(NamedTuple):
     heights: Array
 
     def joins_below(self, level: float) -> int:
-        """The joins under a level that leans towards the photo's own, to divide dull ones too."""
+        """The joins under a level adapted towards the photo's own, to divide dull ones too."""
         own = self.heights[-10:][0] if len(self.heights) else level
-        return int(np.searchsorted(self.heights, level + _LEANING * (own - level)))
+        return int(np.searchsorted(self.heights, level + _ADAPTATION * (own - level)))
 
     def cut(self, n_joins: int) -> Array:
         """Each node's region after that many joins."""
@@ -65,9 +65,9 @@ class Tree(NamedTuple):
 
 
 def grow_tree(graph: Graph, rng: np.random.Generator) -> Tree:
-    usual = np.array(list(FORMULA.values()))
-    # The first joins are beyond doubt, and most of the work: they are made only once.
-    lower, n_sure = greedy_tree(graph, usual), max(0, len(graph.nodes) - _CONTESTED_NODES)
+    usual = np.array(list(PARAMETERS.values()))
+    # The first joins are certain, and most of the work: they are made only once.
+    lower, n_sure = greedy_tree(graph, usual), max(0, len(graph.nodes) - _ENSEMBLE_NODES)
     lower = Tree(lower.n_nodes, lower.joins[:n_sure], lower.heights[:n_sure])
     regions = lower.cut(n_sure)
     upper = _consensus(_contracted(graph, regions), usual, rng)
@@ -96,7 +96,7 @@ def _consensus(graph: Graph, usual: Array, rng: np.random.Generator) -> Tree:
         varied = usual * np.exp(_WEIGHT_JITTER * jitter - _WEIGHT_JITTER**2 / 2)
         varied[:N_EXPONENTS] = usual[:N_EXPONENTS] + _EXPONENT_JITTER * jitter[:N_EXPONENTS]
         levels, _ = _merge(graph, varied)
-        mean_level += (levels - (varied[0] - usual[0]) * np.log(_USUAL_SIZE)) / _RUNS
+        mean_level += (levels - (varied[0] - usual[0]) * np.log(_REFERENCE_SIZE)) / _RUNS
 
     lengths, strength = graph.borders[:, 0], np.exp(mean_level)
     agreed = graph._replace(borders=np.column_stack([lengths, lengths * strength]))
@@ -105,15 +105,17 @@ def _consensus(graph: Graph, usual: Array, rng: np.random.Generator) -> Tree:
     return greedy_tree(agreed, by_border_alone)
 
 
-def greedy_tree(graph: Graph, formula: Array) -> Tree:
+def greedy_tree(graph: Graph, parameters: Array) -> Tree:
     """The tree of one merging."""
-    levels, fallen = _merge(graph, formula)
-    return Tree(len(graph.nodes), graph.ends[fallen], levels[fallen])
+    levels, merged = _merge(graph, parameters)
+    return Tree(len(graph.nodes), graph.ends[merged], levels[merged])
 
 
-def _merge(graph: Graph, formula: Array) -> tuple[Array, Array]:
+def _merge(graph: Graph, parameters: Array) -> tuple[Array, Array]:
     """The level at which each border falls, and the borders that made joins, in order."""
-    levels, fallen = np.empty(len(graph.ends), np.float32), np.empty(len(graph.nodes), np.int64)
-    nodes, borders, formula = (a.astype(np.float32) for a in (graph.nodes, graph.borders, formula))
-    count = merge_all(nodes, graph.ends.copy(), borders, formula, levels, fallen)
-    return levels, fallen[:count]
+    levels, merged = np.empty(len(graph.ends), np.float32), np.empty(len(graph.nodes), np.int64)
+    nodes, borders, parameters = (
+        a.astype(np.float32) for a in (graph.nodes, graph.borders, parameters)
+    )
+    count = merge_all(nodes, graph.ends.copy(), borders, parameters, levels, merged)
+    return levels, merged[:count]

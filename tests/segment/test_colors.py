@@ -96,12 +96,12 @@ def test_speckle_is_removed():
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 12))
 def test_pieces_match_scipys(seed, height, width):
     labels = np.random.default_rng(seed).integers(-1, 3, (height, width), np.int16)
-    pieces, sizes, owners = components.pieces_of(labels)
+    pieces, sizes, owners = components.connected_components(labels)
     for label in range(3):
         expected = np.bincount(ndimage.label(labels == label)[0].ravel())[1:]
         assert sorted(sizes[owners == label]) == sorted(expected)
     np.testing.assert_array_equal(np.append(owners, -1)[pieces], labels)
-    np.testing.assert_array_equal(components.without_specks(labels, 4) < 0, labels < 0)
+    np.testing.assert_array_equal(components.without_small_components(labels, 4) < 0, labels < 0)
 
 
 @pytest.mark.parametrize("count", [2, 4, 7])

@@ -40,7 +40,7 @@ def test_texture_alone_divides_a_photo():
 def test_as_many_connected_regions_as_asked_for(photo, count):
     segmenter = RegionSegmenter(count)
     labels = segmenter.fit_predict(cv2.resize(photo, None, fx=2, fy=2))
-    assert sorted(components.pieces_of(labels)[2]) == list(range(count))
+    assert sorted(components.connected_components(labels)[2]) == list(range(count))
     np.testing.assert_allclose(segmenter.shares_, np.bincount(labels.ravel()) / labels.size)
     assert (np.diff(segmenter.shares_) <= 0).all()
 
@@ -61,7 +61,7 @@ def test_hidden_pixels_change_nothing(photo, rng, scale):
     labels = RegionSegmenter().fit_predict(image, mask=mask)
     np.testing.assert_array_equal(RegionSegmenter().fit_predict(scrambled, mask=mask), labels)
     np.testing.assert_array_equal(labels >= 0, mask)
-    assert len(components.pieces_of(labels)[1]) == labels.max() + 1
+    assert len(components.connected_components(labels)[1]) == labels.max() + 1
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,8 @@ def test_merging_by_border_strength_is_average_linkage(seed, n_nodes):
     ends = np.argwhere(np.triu(rng.random((n_nodes, n_nodes)) < 0.3, 1))
     lengths = rng.integers(1, 9, len(ends))
     borders = np.column_stack([lengths, lengths * (0.1 + rng.random(len(ends)))])
-    formula = np.append(np.zeros(N_EXPONENTS + N_NODE_CUES), 1)
-    grown = tree.greedy_tree(Graph(np.full((n_nodes, WORDS + 2), 500), ends, borders), formula)
+    parameters = np.append(np.zeros(N_EXPONENTS + N_NODE_CUES), 1)
+    grown = tree.greedy_tree(Graph(np.full((n_nodes, WORDS + 2), 500), ends, borders), parameters)
 
     groups, heights = np.arange(n_nodes), []
     while pairs := {(a, b) for a, b in np.sort(groups[ends]).tolist() if a != b}:

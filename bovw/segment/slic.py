@@ -1,16 +1,16 @@
-"""Small, compact patches of one colour (SLIC): k-means in which a centre sees only its vicinity."""
+"""SLIC superpixels (Achanta et al., 2012): k-means in which a centre sees only its vicinity."""
 
 import numpy as np
 
 from bovw._core.schema import Array
 from bovw._native.jit import kernel
-from bovw.segment.components import pieces_of, without_specks
+from bovw.segment.components import connected_components, without_small_components
 
 _ITERATIONS = 3
 _f32 = np.float32
 
 
-def superpixels(lab: Array, visible: Array, spacing: int, compactness: float) -> Array:
+def slic(lab: Array, visible: Array, spacing: int, compactness: float) -> Array:
     """An image of connected patches, numbered from 0, and -1 where nothing is visible."""
     height, width = visible.shape
     rows, columns = -(-height // spacing), -(-width // spacing)
@@ -22,12 +22,12 @@ def superpixels(lab: Array, visible: Array, spacing: int, compactness: float) ->
         costs = np.where(visible, _f32(np.inf), _f32(-1))
         sums = np.zeros((rows * columns, 6), _f32)
         _iterate(planes, spacing, _f32((compactness / spacing) ** 2), sums, costs, labels)
-    return pieces_of(without_specks(labels, spacing**2 // 6))[0]
+    return connected_components(without_small_components(labels, spacing**2 // 6))[0]
 
 
 @kernel
 def _iterate(
-    planes: Array, reach: int, place_weight: np.float32, sums: Array, costs: Array, labels: Array
+    planes: Array, radius: int, place_weight: np.float32, sums: Array, costs: Array, labels: Array
 ) -> None:
     height, width = labels.shape
     for y in range(height):
@@ -45,10 +45,10 @@ def _iterate(
         share = _f32(1) / sums[label, 5]
         light, a, b = sums[label, 0] * share, sums[label, 1] * share, sums[label, 2] * share
         cy, cx = sums[label, 3] * share, sums[label, 4] * share
-        left = max(int(cx) - reach + 1, 0)
-        for y in range(max(int(cy) - reach + 1, 0), min(int(cy) + reach + 1, height)):
+        left = max(int(cx) - radius + 1, 0)
+        for y in range(max(int(cy) - radius + 1, 0), min(int(cy) + radius + 1, height)):
             row = np.uint64(y)
-            for offset in range(min(int(cx) + reach + 1, width) - left):
+            for offset in range(min(int(cx) + radius + 1, width) - left):
                 at = np.uint64(left + offset)
                 cost = place_weight * ((_f32(y) - cy) ** 2 + (_f32(left + offset) - cx) ** 2)
                 cost += (planes[0, row, at] - light) ** 2

@@ -1,4 +1,4 @@
-"""Counting the colours of a photo, exactly, and giving each pixel the label of its colour."""
+"""Colour histograms: exact counts of a photo's colours, and coarser bins for clustering."""
 
 from typing import NamedTuple
 
@@ -15,14 +15,16 @@ _NO_COUNTS = np.empty(0, np.uint32)
 _u64 = np.uint64
 
 
-class Bins(NamedTuple):
+class Histogram(NamedTuple):
     """A histogram with ``shift`` low bits dropped: rows of (pixels, red, green, blue) sums."""
 
     shift: int
     sums: Array
 
     @classmethod
-    def of(cls, colors: Array, counts: Array, sums: Array | None = None, shift: int = 0) -> Bins:
+    def of(
+        cls, colors: Array, counts: Array, sums: Array | None = None, shift: int = 0
+    ) -> Histogram:
         """The finest histogram that has few enough bins. Few colours get a bin each."""
         keys, table = np.empty(4 * MAX_BINS, np.int64), np.empty((4 * MAX_BINS, 4), np.int64)
         given = np.empty((0, 4), np.int64) if sums is None else sums
@@ -31,17 +33,17 @@ class Bins(NamedTuple):
         used = np.flatnonzero(keys >= 0)
         return cls(shift, table[used[np.argsort(keys[used])]])
 
-    def merged(self, other: Bins) -> Bins:
+    def merged(self, other: Histogram) -> Histogram:
         sums = np.concatenate([self.sums, other.sums])
         colors = (sums[:, 1:] // sums[:, :1]).astype(np.uint8)  # a bin's mean lies inside it
-        return Bins.of(colors, _NO_COUNTS, sums, max(self.shift, other.shift))
+        return Histogram.of(colors, _NO_COUNTS, sums, max(self.shift, other.shift))
 
     @property
     def means(self) -> Array:
         return self.sums[:, 1:] / self.sums[:, :1]
 
 
-class Census:
+class ColorCounts:
     """The distinct ``colors`` of rows of pixels, with their ``counts``.
 
     Only the cells of colour space that occur get a table, so a photo's tables stay in the cache.

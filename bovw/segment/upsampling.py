@@ -1,4 +1,7 @@
-"""Carrying labels from a reduced photo to the full one, with edges where the full one has them."""
+"""Joint bilateral upsampling of labels (Kopf et al., 2007), taking the best neighbour's label.
+
+It carries labels from a reduced photo to the full one, with edges where the full one has them.
+"""
 
 import cv2
 import numpy as np
@@ -7,15 +10,15 @@ from bovw._core.schema import Array
 from bovw._native.jit import kernel
 from bovw._runtime import parallel
 
-_REACH = 2  # small pixels searched on each side
+_RADIUS = 2  # small pixels searched on each side
 _f32, _u64 = np.float32, np.uint64
 _PLACE_WEIGHT = _f32(40)  # the squared colour difference that one small pixel of distance is worth
 _ROWS_A_TASK = 128
 
 
-def enlarge(labels: Array, small: Array, full: Array, n_jobs: int | None) -> Array:
+def upsample(labels: Array, small: Array, full: Array, n_jobs: int | None) -> Array:
     """Give each full pixel the label of the most similar labelled small pixel nearby."""
-    window = np.ones((2 * _REACH + 1,) * 2, np.uint8)
+    window = np.ones((2 * _RADIUS + 1,) * 2, np.uint8)
     is_mixed = cv2.morphologyEx(labels, cv2.MORPH_GRADIENT, window) != 0
     ys, xs = (
         (np.arange(long, dtype=_f32) + 0.5) * (short / long) - 0.5
@@ -42,9 +45,9 @@ def _match(
             label, least = labels[row, column], _f32(np.inf)
             if is_mixed[row, column]:
                 red, green, blue = _f32(full[y, x, 0]), _f32(full[y, x, 1]), _f32(full[y, x, 2])
-                for j in range(_u64(max(row - _REACH, 0)), _u64(min(row + _REACH + 1, height))):
+                for j in range(_u64(max(row - _RADIUS, 0)), _u64(min(row + _RADIUS + 1, height))):
                     for i in range(
-                        _u64(max(column - _REACH, 0)), _u64(min(column + _REACH + 1, width))
+                        _u64(max(column - _RADIUS, 0)), _u64(min(column + _RADIUS + 1, width))
                     ):
                         cost = _PLACE_WEIGHT * ((_f32(j) - ys[y]) ** 2 + (_f32(i) - xs[x]) ** 2)
                         cost += (small[j, i, 0] - red) ** 2 + (small[j, i, 1] - green) ** 2
