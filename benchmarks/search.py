@@ -124,10 +124,10 @@ def _phone_photos(data: Path) -> Row:
 
     def is_found(number: int) -> bool:
         rng = np.random.default_rng([1, number])
-        with tempfile.NamedTemporaryFile(suffix=".jpg") as file:
+        with tempfile.TemporaryDirectory() as folder:
             photo = planted.phone_photo(bovw.read_image(flats[number]), clutter, rng)
-            Image.fromarray(photo).save(file.name, quality=88)
-            result = index.search(file.name)
+            Image.fromarray(photo).save(path := Path(folder, "query.jpg"), quality=88)
+            result = index.search(path)
         return result.matched and result[0].position == number
 
     found = parallel.map_all(is_found, list(range(1, len(flats), 2)), None)

@@ -5,8 +5,10 @@ lazy from bovw._core.errors import BovwError, BovwWarning, UnreadableImageError
 lazy from bovw._runtime.remote import on_cluster
 lazy from bovw.classify.classifier import ImageClassifier
 lazy from bovw.classify.explanation import Explanation
+lazy from bovw.classify.prediction import Prediction, Predictions, predict
 lazy from bovw.classify.svm import SVM
 lazy from bovw.config.build import preset
+lazy from bovw.encode.export import encode_images
 lazy from bovw.encode.fisher import Fisher
 lazy from bovw.encode.histogram import Histogram
 lazy from bovw.encode.vectorizer import ImageVectorizer
@@ -18,11 +20,14 @@ lazy from bovw.features.sparse import ORB, SIFT
 lazy from bovw.io.folders import list_images
 lazy from bovw.io.images import read_image
 lazy from bovw.io.labels import list_labeled_images
+lazy from bovw.persistence.index_file import update_index
 lazy from bovw.persistence.store import load, save
 lazy from bovw.search.index import ImageIndex
+lazy from bovw.search.organization import Organization, organize
 lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
 lazy from bovw.segment.regions import RegionSegmenter
+lazy from bovw.segment.survey import Survey, segment_images
 
 __version__ = "0.4.0"
 __all__ = [
@@ -43,15 +48,24 @@ __all__ = [
     "ImageClassifier",
     "ImageIndex",
     "ImageVectorizer",
+    "Organization",
+    "Prediction",
+    "Predictions",
     "RegionSegmenter",
     "SearchResult",
+    "Survey",
     "UnreadableImageError",
     "cluster",
+    "encode_images",
     "list_images",
     "list_labeled_images",
     "load",
     "on_cluster",
+    "organize",
+    "predict",
     "preset",
     "read_image",
     "save",
+    "segment_images",
+    "update_index",
 ]

@@ -19,7 +19,7 @@ def beside(output: Path, suffix: str, *, is_folder: bool = False) -> Path:
     """A hidden file that belongs to an output: beside a file, or inside a folder."""
     place = Path(os.path.realpath(output))
     name = "" if is_folder else place.name.casefold()  # one file, on Windows and macOS
-    tag = hashlib.sha256(os.fsencode(name)).hexdigest()[:12]
+    tag = hashlib.sha256(os.fsencode(name)).hexdigest()[:20]
     return (place if is_folder else place.parent) / f".bovw-{tag}{suffix}"
 
 
@@ -53,10 +53,12 @@ def locked(output: Path, *, is_folder: bool = False) -> Iterator[None]:
                         time.sleep(_POLL_SECONDS)
         except OSError as error:
             raise ResourceError(f"cannot write {output}: {error.strerror or error}") from error
-        held.callback(lock.release)
-        if lock.lock_counter == 1:
-            held.callback(_attempt, path.unlink)
-        yield
+        try:
+            yield
+        finally:
+            if lock.lock_counter == 1:
+                _attempt(path.unlink)
+            lock.release()
 
 
 def _attempt(action: Callable[[], object]) -> None:

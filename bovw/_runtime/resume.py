@@ -19,11 +19,10 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-lazy import filelock
 
 import bovw
-from bovw._core import progress
 from bovw._core.errors import BovwError, ResourceError, require
+from bovw._runtime.lock import beside, locked
 
 _MARK = b"bovw progress\n"
 _LONG_SECONDS = 30  # after this, progress is kept even through a mistake that ends the run
@@ -35,8 +34,9 @@ _ARRAY_PARTS |= {("numpy._core.multiarray", name) for name in ("_reconstruct", "
 class Journal:
     """It comes into being, and takes its lock, when it is first used."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.was_interrupted = path, False
+    def __init__(self, output: Path, *, is_folder: bool) -> None:
+        self.path, self.was_interrupted = beside(output, ".progress", is_folder=is_folder), False
+        self._lock = locked(output, is_folder=is_folder)
         self._file: BinaryIO | None = None
         self.began = time.time() - 2  # some file systems round their times down
         self._places: dict[bytes, int] = {}
@@ -46,7 +46,7 @@ class Journal:
         """Wait until no other run has this output, and read what an earlier one left."""
         if self._file is None:
             with self._saving():
-                self._lock()
+                self._resources.enter_context(self._lock)
                 self._file = self._open()
         return self._file
 
@@ -77,20 +77,6 @@ class Journal:
             if not keep:
                 self.path.unlink(missing_ok=True)
         self._resources.close()
-
-    def _lock(self) -> None:
-        path = self.path.with_suffix(".lock")
-        for folder in reversed([each for each in path.parents if not each.exists()]):
-            folder.mkdir(exist_ok=True)
-            self._resources.callback(_remove, folder.rmdir)  # if the run leaves nothing in it
-        lock = filelock.FileLock(path)
-        try:
-            lock.acquire(0)
-        except filelock.Timeout:
-            with progress.stage("Waiting for another run with the same output"):
-                lock.acquire()
-        self._resources.callback(lock.release)
-        self._resources.callback(_remove, path.unlink)
 
     def _open(self) -> BinaryIO:
         self.was_interrupted = self.path.exists()
@@ -137,9 +123,7 @@ class _Reader(pickle.Unpickler):
 @contextmanager
 def saving_progress(output: Path, *, is_folder: bool) -> Iterator[Journal]:
     """Keep a journal beside ``output``. It outlives only a run that is worth taking up again."""
-    place = Path(os.path.realpath(output))
-    name = hashlib.sha256(os.fsencode("" if is_folder else place.name)).hexdigest()[:12]
-    journal = Journal((place if is_folder else place.parent) / f".bovw-{name}.progress")
+    journal = Journal(output, is_folder=is_folder)
     keep = False
     try:
         yield journal

@@ -37,6 +37,10 @@ class OpenFile:
             self._status = os.fstat(self._descriptor)
         self.size = self._status.st_size
 
+    def is_lost_with(self, path: Path) -> bool:
+        """Whether it could no longer be read once ``path`` is replaced."""
+        return _OPENS_FOR_EACH_READ and path.resolve() == self.path.resolve()
+
     def read(self, offsets: Array, sizes: Array) -> Array:
         """Some runs of bytes, joined."""
         content = np.empty(sizes.sum(), np.uint8)

@@ -5,8 +5,8 @@ from pathlib import Path
 from bovw.app.base import LongTask, Outcome, Paths, counted
 from bovw.app.options import argument, required
 lazy from bovw.app.models import load_vectorizer
+lazy from bovw.encode.export import encode_images
 lazy from bovw.io.folders import list_images
-lazy from bovw.io.vectors import write_vectors
 
 
 class Encode(LongTask):
@@ -17,12 +17,10 @@ class Encode(LongTask):
     output: Path = required("-o --output FILE", "The `.npz` or `.csv` file to write.")
 
     def run(self) -> Outcome:
-        vectorizer = load_vectorizer(self.model, self.jobs)
-        images, length = self.image_set(list_images(self.images)), vectorizer.n_dimensions
-        rows = ((images.name(position), vector) for position, vector in vectorizer.stream(images))
-        write_vectors(self.output, rows, length)
-        count = len(images.kept)
+        model = load_vectorizer(self.model, self.jobs)
+        done = encode_images(model, self.image_set(list_images(self.images)), self.output)
+        vectors = counted(done.n_images, "vector")
         return Outcome(
-            {"output": self.output, "images": count, "dimensions": length},
-            [f"Wrote {counted(count, 'vector')} of length {length:,} to {self.output}"],
+            {"output": self.output, "images": done.n_images, "dimensions": done.n_dimensions},
+            [f"Wrote {vectors} of length {done.n_dimensions:,} to {self.output}"],
         )

@@ -13,6 +13,7 @@ from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model
 from bovw.app.options import argument, option, setting
 lazy from bovw._core.schema import Count
 lazy from bovw.io.folders import list_images
+lazy from bovw.io.identity import way_to
 lazy from bovw.io.output import check_outputs
 lazy from bovw.report.page import REPORT_FILE
 lazy from bovw.report.search import write_search_report
@@ -84,9 +85,9 @@ class Search(Task):
 
 def _spelled(hit: Hit, query: Path) -> str | None:
     """A hit's path in the query's manner: from the working folder, or from the root."""
-    if hit.path is None or query.is_absolute() or hit.path.anchor != Path.cwd().anchor:
+    if hit.path is None or query.is_absolute():
         return str(hit.path) if hit.path else None
-    return os.path.relpath(hit.path)
+    return way_to(hit.path, os.curdir)
 
 
 def _listed(hit: Hit, query: Path) -> dict[str, Any]:
@@ -110,7 +111,7 @@ def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str |
             f"{h.score:.3f}",
             str(h.inliers),
             "yes" if h.verified else "no",
-            _spelled(h, query) or f"image {h.position}",
+            _spelled(h, query) or h.name,
         )
         for h in result
     ]

@@ -1,16 +1,21 @@
 """Finding the images in folders."""
 
+import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
-from bovw._core.errors import BovwError
+from bovw._core.errors import BovwError, require
 from bovw.io.images import PathLike
+from bovw.io.pictures import is_segment
 
 IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".gif", ".bmp"}
     | {".tif", ".tiff", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2"}
 )
+
+LIST_NAME = ".made-by-bovw.json"
 
 # Besides these, every name that starts with a dot is clutter.
 _CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
@@ -19,7 +24,8 @@ _CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Infor
 def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
     """The image files in folders, at any depth, sorted by name. A file stands for itself.
 
-    Hidden files and system clutter are passed over. Finding nothing in a folder is an error.
+    Hidden files and system clutter are passed over, and so are the pictures, links and copies
+    that bovw put in a folder. Finding nothing in a folder is an error.
     """
     paths: list[Path] = []
     for source in sources:
@@ -29,12 +35,32 @@ def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
             found = list(_walk(path, set()))
             if not found:
                 raise BovwError(f"no images in {path}; looked for JPEG, PNG, TIFF and the like")
+            listed = cache(listed_in)
+            found = [p for p in found if not (is_segment(p) or _is_sorted(p, path, listed))]
+            require(found, f"{path} holds only the results of an earlier run; give photos")
             paths += found
         elif path.exists():
             paths.append(path)
         else:
             raise BovwError(f"{path} does not exist; check the path")
     return paths
+
+
+def listed_in(root: Path) -> dict[str, str]:
+    """The links and copies that were put in ``root``, each with the way to its original."""
+    if not (root / LIST_NAME).is_file():
+        return {}
+    try:
+        made = dict(json.loads((root / LIST_NAME).read_text())["made by bovw"])
+        return {name: str(way) for name, way in made.items()}
+    except (ValueError, KeyError, TypeError) as error:
+        raise BovwError(f"{root / LIST_NAME} is damaged; remove {root} yourself") from error
+
+
+def _is_sorted(path: Path, source: Path, listed: Callable[[Path], dict[str, str]]) -> bool:
+    """Whoever names the groups' own folder, or one of them, means what is in it."""
+    is_below = len(path.parts) - len(source.parts) > 2
+    return is_below and f"{path.parent.name}/{path.name}" in listed(path.parents[1])
 
 
 def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:

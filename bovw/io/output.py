@@ -82,39 +82,45 @@ def together() -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, kind: FileKind) -> Iterator[Path]:
-    """Give a temporary path to write to, which becomes ``path`` if all goes well.
-
-    It has the permissions of the file that it replaces, before anything is written to it.
-    """
+    """Give a temporary path to write to, which becomes ``path`` if all goes well."""
     target = path.resolve()
     _check_writable(path, target, kind)
-    temporary = _temporary_for(target)
+    with blaming(path), drafting(target, target.parent, like=target) as temporary:
+        yield temporary
+
+
+@contextmanager
+def drafting(target: Path, folder: Path, like: Path) -> Iterator[Path]:
+    """Like `replacing`, for a caller who knows that ``target``, even a link, is ours to replace.
+
+    The temporary file lies in ``folder``, and has the permissions of ``like`` from the start.
+    """
+    temporary = folder / _temporary_for(target).name
     try:
-        with _blaming(path):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if target.exists():
-                temporary.touch(0o600)
-                _copy_permissions(target, temporary, stat.S_IRUSR | stat.S_IWUSR)
-            yield temporary
+        folder.mkdir(parents=True, exist_ok=True)
+        if like.exists():
+            temporary.touch(0o600)
+            _copy_permissions(like, temporary, stat.S_IRUSR | stat.S_IWUSR)
+        yield temporary
+        if not temporary.is_symlink():
             with temporary.open("rb+") as file:
                 os.fsync(file.fileno())
-        adopt(temporary, path)
+        adopt(temporary, target)
     except BaseException:
         with suppress(OSError):
             temporary.unlink()
         raise
 
 
-def adopt(finished: Path, path: Path) -> None:
-    """Let a finished file, on the same disk, become ``path``, which the caller has checked."""
-    with _blaming(path):
-        if (target := path.resolve()).exists():
-            _copy_permissions(target, finished)
-    _change(target, finished)
+def adopt(finished: Path, target: Path) -> None:
+    """Let a finished file take the place, and the permissions, of ``target`` on the same disk."""
+    if target.exists(follow_symlinks=False) and not (target.is_symlink() or finished.is_symlink()):
+        _copy_permissions(target, finished)
+    _change(target.parent.resolve() / target.name, finished)
 
 
 def remove(path: Path) -> None:
-    """Delete an earlier result that the new ones would contradict. A link's file is left."""
+    """Delete an earlier result that the new ones contradict, and its folder if that is all."""
     _change(path.parent.resolve() / path.name, None)
 
 
@@ -136,7 +142,7 @@ def _commit(changes: dict[Path, Path | None]) -> None:
     try:
         for source, destination, target in departures + arrivals:
             begun.append((source, destination))
-            with _blaming(target):
+            with blaming(target):
                 destination.parent.mkdir(parents=True, exist_ok=True)
                 source.replace(destination)
     except BaseException:  # Ctrl-C, or on Windows a table that is open in a spreadsheet
@@ -148,6 +154,9 @@ def _commit(changes: dict[Path, Path | None]) -> None:
     for _, aside, _ in departures:
         with suppress(OSError):
             aside.unlink()
+    for folder in sorted({path.parent for path, new in changes.items() if not new}, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def _copy_permissions(source: Path, target: Path, extra: int = 0) -> None:
@@ -160,7 +169,8 @@ def _copy_permissions(source: Path, target: Path, extra: int = 0) -> None:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def blaming(path: Path) -> Iterator[None]:
+    """Say that a failure of the disk was one to write ``path``."""
     try:
         yield
     except OSError as error:

@@ -9,10 +9,13 @@ An input is known by the way to it from the result and by its bytes. So it may b
 and the result may move with it or without it.
 """
 
+import csv
 import json
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,6 +24,7 @@ from bovw._runtime.lock import beside
 from bovw.io.identity import fingerprint, way_to
 from bovw.io.output import FileKind, replacing
 
+_GUARD = re.compile(r"^'(?= *[-=+@\t\r])")  # which keeps a spreadsheet from running a cell
 _RECORD = FileKind("record of inputs", rb'\{"bovw inputs"')
 
 
@@ -29,22 +33,22 @@ class Source(NamedTuple):
 
     way: str
     fingerprint: int
-    name: str = ""  # what its own results are called, where it has any
-
-    def matches(self, other: Source) -> bool:
-        return self.way == other.way or self.fingerprint == other.fingerprint != 0
+    stem: str = ""  # what its own results are called, where it has any
+    given: str = ""  # and what tables call it
 
 
 class Provenance:
     """The inputs of a run whose main result is ``result``.
 
     They are the same as those of an earlier run if most of the shorter list is in the other, so
-    a folder may grow and shrink. A result that has no record is replaced, as any file of ours is.
+    a folder may grow and shrink. If the result has no record, the earlier inputs are those of
+    ``listed``, the paths that it names, which can be found from here.
     """
 
-    def __init__(self, result: Path, inputs: Iterable[Path]) -> None:
+    def __init__(self, result: Path, inputs: Iterable[Path], listed: Iterable[str] = ()) -> None:
         self._result, self._sources = result, sources_of(result, inputs)
         earlier = read_sources(result) if result.exists() else []
+        earlier = earlier or sources_of(result, filter(Path.is_file, map(Path, listed)))
         ways = {source.way for source in self._sources}
         fingerprints = {source.fingerprint for source in self._sources} - {0}
         others = [s for s in earlier if s.way not in ways and s.fingerprint not in fingerprints]
@@ -70,13 +74,24 @@ def sources_of(result: Path, inputs: Iterable[Path]) -> list[Source]:
     ]
 
 
+def rows_of(table: Path) -> Iterator[list[str]]:
+    """The rows of an earlier table of ours that starts with a column of paths, if there is one."""
+    if table.is_file():
+        with table.open(encoding="utf-8", errors="replace", newline="") as file:
+            try:
+                for name, *cells in islice(filter(None, csv.reader(file)), 1, None):
+                    yield [_GUARD.sub("", name), *cells]
+            except csv.Error as error:
+                raise BovwError(f"{table} is damaged; delete it") from error
+
+
 def read_sources(result: Path) -> list[Source]:
     """What the record of a result lists; nothing if it has none."""
     record = beside(result, ".inputs")
     try:
         rows = json.loads(record.read_bytes())["bovw inputs"]
         sources = [Source(*row) for row in rows]
-        require(all(list(map(type, source)) == [str, int, str] for source in sources), "")
+        require(all(list(map(type, source)) == [str, int, str, str] for source in sources), "")
     except FileNotFoundError, NotADirectoryError:
         return []
     except (OSError, ValueError, KeyError, TypeError) as error:

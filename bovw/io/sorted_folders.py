@@ -3,78 +3,86 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Sequence
 from pathlib import Path
 
-from bovw._core.errors import BovwError, ResourceError
-from bovw.io.identity import fingerprint
-from bovw.io.output import FileKind, replacing
+from bovw._core.errors import ResourceError, UnreadableImageError
+from bovw.io.folders import LIST_NAME, listed_in
+from bovw.io.identity import fingerprint, folded, way_to
+from bovw.io.image_set import ImageSet
+from bovw.io.output import FileKind, blaming, drafting, remove, replacing, together
 
 _LIST = FileKind("list of links", rb'\{"made by bovw"')
-_LIST_NAME = ".made-by-bovw.json"
-_COPY = FileKind("copy", rb"(?!)")  # no file that is already there is ever replaced
 _LONGEST_STEM = 50  # of a numbered name, which must still fit the file system
 
 
-def listed_in(root: Path) -> dict[str, str]:
-    """What earlier runs put in ``root``, each with the way from there to its original."""
-    if not (root / _LIST_NAME).is_file():
-        return {}
-    try:
-        made = dict(json.loads((root / _LIST_NAME).read_text())["made by bovw"])
-        return {name: str(way) for name, way in made.items()}
-    except (ValueError, KeyError, TypeError) as error:
-        raise BovwError(f"{root / _LIST_NAME} is damaged; remove {root} yourself") from error
+def fill_folders(root: Path, photos: ImageSet, folders: Sequence[str], *, as_copies: bool) -> None:
+    """Put each photo in its folder under ``root``, in one change. One that has gone is unreadable.
 
-
-def fill_folders(root: Path, photos: Iterable[tuple[str, Path]], *, as_copies: bool) -> int:
-    """Put each photo in its folder under ``root``. Returns how many earlier entries went."""
-    earlier = listed_in(root)
-    made = {name: way for name, way in earlier.items() if _stays(root, name, way)}
-    n_removed, taken, sources = len(earlier) - len(made), set(), {}
-    for folder, source in photos:
+    The caller holds the lock.
+    """
+    for leftover in root.glob("**/.bovw-*.part"):
+        leftover.unlink()
+    earlier = {name: way for name, way in listed_in(root).items() if _is_entry(root, name)}
+    spare = {name for name, way in earlier.items() if _is_spare(root / name, way)}
+    made = {name: way for name, way in earlier.items() if name not in spare}
+    taken = {folded(path.relative_to(root).as_posix()) for path in root.glob("*/*")}
+    taken -= set(map(folded, spare))
+    names = []
+    for folder, source in zip(folders, photos.items, strict=True):
         name, number = f"{folder}/{source.name}", 1
-        while name.casefold() in taken or os.path.lexists(root / name):
+        while folded(name) in taken:
             number += 1
             name = f"{folder}/{source.stem[:_LONGEST_STEM]}-{number}{source.suffix}"
-        taken.add(name.casefold())
-        made[name] = os.path.relpath(source.resolve(), (root / folder).resolve())
-        sources[name] = source
+        taken.add(folded(name))
+        names.append(name)
+        made[name] = way_to(source.resolve(), (root / folder).resolve())
 
-    if made:
-        with replacing(root / _LIST_NAME, _LIST) as temporary:  # first, so that none goes unlisted
-            temporary.write_text(json.dumps({"made by bovw": made}))
-    elif earlier:
-        (root / _LIST_NAME).unlink()
-        with suppress(OSError):  # unless it holds anything else
-            root.rmdir()
-    for name, source in sources.items():
-        if as_copies:
-            with replacing(root / name, _COPY) as temporary:
-                shutil.copyfile(source, temporary)
-            continue
-        try:
-            (root / name).parent.mkdir(exist_ok=True)
-            (root / name).symlink_to(made[name])
-        except OSError as error:
-            problem = f"cannot link {root / name}: {error.strerror}"
-            raise ResourceError(f"{problem}; try --copies") from error
-    return n_removed
+    def place(position: int) -> None:
+        source, name = photos.items[position], names[position]
+        _require_readable(source)
+        with blaming(root / name), drafting(root / name, root, like=source) as draft:
+            try:
+                shutil.copyfile(source, draft) if as_copies else _link(draft, made[name])
+            except OSError:
+                _require_readable(source)
+                raise
+
+    with together():
+        if made:  # first, so that no entry goes unlisted
+            with replacing(root / LIST_NAME, _LIST) as temporary:
+                temporary.write_text(json.dumps({"made by bovw": made}))
+        elif (root / LIST_NAME).exists():
+            remove(root / LIST_NAME)
+        for name in spare:
+            remove(root / name)
+        if names:  # on this thread, which the change belongs to
+            list(photos.map(place, "Copying" if as_copies else "Linking", n_jobs=1))
 
 
-def _stays(root: Path, name: str, way: str) -> bool:
-    """Remove our link, or a copy whose original has the same bytes. Say if it is still there."""
-    path, folder = root / name, (root / name).parent.resolve()
-    if folder.parent != root.resolve() or not os.path.lexists(path):
-        return False
-    if path.is_symlink():
-        is_spare = os.path.normpath(path.readlink()) == os.path.normpath(way)
-    else:
-        is_other = (folder / way).is_file() and (folder / way).resolve() != path.resolve()
-        is_spare = is_other and fingerprint(path) == fingerprint(folder / way) != 0
-    if is_spare:
-        path.unlink()
-        with suppress(OSError):
-            folder.rmdir()
-    return not is_spare
+def _require_readable(source: Path) -> None:
+    if not os.access(source, os.R_OK):
+        raise UnreadableImageError(f"cannot read {source}: it has gone since it was grouped")
+
+
+def _link(draft: Path, way: str) -> None:
+    draft.unlink(missing_ok=True)
+    try:
+        draft.symlink_to(way)
+    except OSError as error:
+        problem = f"cannot make links in {draft.parent}: {error.strerror}"
+        raise ResourceError(f"{problem}; try --copies") from error
+
+
+def _is_entry(root: Path, name: str) -> bool:
+    """Whether a listed name is still there, and where we could have put it."""
+    return (root / name).parent.resolve().parent == root.resolve() and os.path.lexists(root / name)
+
+
+def _is_spare(path: Path, way: str) -> bool:
+    """Whether a file is our link, or a copy whose original has the same bytes."""
+    if path.is_symlink():  # Windows gives an absolute target back with a prefix
+        return os.path.normpath(path.readlink()).removeprefix("\\\\?\\") == os.path.normpath(way)
+    original = path.parent.resolve() / way
+    is_other = original.is_file() and original.resolve() != path.resolve()
+    return is_other and fingerprint(path) == fingerprint(original) != 0

@@ -19,6 +19,7 @@ from bovw import catalog
 from bovw._core.errors import BovwError, require
 from bovw._core.estimator import Estimator, as_tuple, is_fitted
 from bovw._core.schema import Array, complaint
+from bovw._runtime.mapped import blocks_of, spooled
 from bovw._runtime.stored import StoredArray
 from bovw.io.identity import is_path
 from bovw.io.images import PathLike
@@ -42,6 +43,10 @@ _MAPPED = "mapped:"  # starts the name of an array that loading does not read
 def save(model: Estimator, path: PathLike) -> None:
     """Write an estimator made of built-in parts. Only an earlier model file is ever replaced."""
     require(not is_path(model), "the model comes first: bovw.save(model, path)")
+    for name in getattr(model, "mapped", ()):
+        array = getattr(model, name, None)
+        if isinstance(array, StoredArray) and array.file.is_lost_with(Path(path)):
+            setattr(model, name, spooled(blocks_of(array)))
     arrays: dict[str, Array] = {}
     tree = _flatten(model, "model", arrays)
     if getattr(model, "holds_paths", False):

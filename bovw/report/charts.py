@@ -17,7 +17,7 @@ lazy from scipy.cluster import hierarchy
 
 from bovw._core.schema import Array
 from bovw.cluster.hierarchy.dendrogram import Dendrogram
-from bovw.report.page import embedded
+from bovw.io.pictures import embedded
 
 _BLUE = "#0b62c4"
 _DISTINCT = (

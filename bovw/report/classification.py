@@ -12,8 +12,9 @@ from bovw.classify.classifier import ImageClassifier
 from bovw.classify.evidence import telling_words
 from bovw.classify.sweep import Sweep
 from bovw.io.images import read_image
+from bovw.io.pictures import embedded
 from bovw.report import charts
-from bovw.report.page import contact_sheet, embedded, write_page
+from bovw.report.page import contact_sheet, write_page
 
 _MISTAKES = 24
 _TABLE_CLASSES = 30  # past this, the confusion matrix is a picture

@@ -5,21 +5,22 @@ from typing import Any
 
 from bovw._core import progress
 from bovw._runtime import parallel
-from bovw.report.page import embedded, thumbnail, write_page
+from bovw.io.pictures import embedded, thumbnail
+from bovw.report.page import write_page
 from bovw.search.organization import Organization
 
 _SIDE, _THUMBNAILS, _SETS_SHOWN, _COPIES_SHOWN = 180, 2400, 300, 12
 
 
 def write_organization_report(path: Path, found: Organization, n_jobs: int | None) -> None:
-    share = max(1, _THUMBNAILS // len(found.groups))
-    groups = [[i for i in members if found.best_copies[i] == i][:share] for members in found.groups]
+    share, copies = max(1, _THUMBNAILS // len(found.groups)), found.duplicate_of
+    groups = [[p for p in members if p not in copies][:share] for members in found.groups]
     sets = [members[:_COPIES_SHOWN] for members in found.duplicates[:_SETS_SHOWN]]
 
-    def card(image: int) -> dict[str, Any]:
-        picture = thumbnail(found.paths[image], _SIDE)
+    def card(image: Path) -> dict[str, Any]:
+        picture = thumbnail(image, _SIDE)
         return {
-            "path": found.paths[image],
+            "path": image,
             "source": embedded(picture.pixels),
             "size": picture.full_size,
         }

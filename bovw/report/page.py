@@ -1,19 +1,13 @@
 """Writing a page: a template, with its pictures inside it."""
 
-import base64
-import io
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
 lazy import jinja2
 
-from bovw._core.errors import UnreadableImageError
 from bovw._core.schema import Array
-from bovw.io.images import Picture, load_picture
 from bovw.io.output import FileKind, replacing
 
 MAX_PHOTOS_SHOWN = 200
@@ -44,22 +38,6 @@ def percent(share: float | None, digits: int = 1) -> str:
 def figure(value: float) -> str:
     """A number to about four digits."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"
-
-
-def embedded(picture: Array | Image.Image, image_format: str = "jpeg") -> str:
-    """A picture as a data URI."""
-    buffer = io.BytesIO()
-    image = picture if isinstance(picture, Image.Image) else Image.fromarray(picture)
-    image.save(buffer, image_format, quality=85)
-    return f"data:image/{image_format};base64,{base64.b64encode(buffer.getvalue()).decode()}"
-
-
-def thumbnail(path: Path | None, side: int) -> Picture:
-    """A small picture of a file, or a grey one if the file has gone."""
-    with suppress(UnreadableImageError):
-        if path is not None:
-            return load_picture(path, side)
-    return Picture(np.full((side, side), 230, np.uint8), None, (side, side))
 
 
 def contact_sheet(tiles: Sequence[Array], rows: int, columns: int, side: int) -> Array:

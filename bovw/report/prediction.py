@@ -8,26 +8,28 @@ import numpy as np
 
 from bovw._core.schema import Array
 from bovw.classify.classifier import ImageClassifier
+from bovw.classify.prediction import Predictions
 from bovw.io.image_set import ImageSet
 from bovw.io.images import read_image
-from bovw.report.page import MAX_PHOTOS_SHOWN, embedded, write_page
+from bovw.io.pictures import embedded
+from bovw.report.page import MAX_PHOTOS_SHOWN, write_page
 
 _SIDE = 480
 _FOR, _AGAINST = np.array([235, 60, 10]), np.array([10, 100, 235])
 
 
 def write_prediction_report(
-    path: Path, model: ImageClassifier, images: ImageSet, answers: list[dict[str, Any]]
+    path: Path, model: ImageClassifier, images: ImageSet, answers: Predictions
 ) -> None:
     answer_at = dict(zip(images.kept, answers[:MAX_PHOTOS_SHOWN], strict=False))
 
     def illustrated(position: int) -> dict[str, Any]:
         answer, photo = answer_at[position], read_image(images.items[position], _SIDE)
-        if answer["label"] is None:
-            return answer | {"photo": embedded(photo)}
-        why = model.explain(images.items[position], answer["label"])
-        return answer | {
-            "photo": embedded(photo),
+        shown = vars(answer) | {"label": answer.label, "photo": embedded(photo)}
+        if not answer.top:
+            return shown
+        why = model.explain(images.items[position], answer.label)
+        return shown | {
             "heat": embedded(_overlaid(photo, why.heat_map())),
             "score": why.score,
             "baseline": why.baseline,

@@ -9,7 +9,8 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.images import Picture
-from bovw.report.page import embedded, thumbnail, write_page
+from bovw.io.pictures import embedded, thumbnail
+from bovw.report.page import write_page
 from bovw.search.query import Region
 from bovw.search.results import Hit, SearchResult
 

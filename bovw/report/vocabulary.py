@@ -8,7 +8,8 @@ import numpy as np
 from bovw.encode.examples import word_examples
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.io.image_set import ImageSet
-from bovw.report.page import contact_sheet, embedded, write_page
+from bovw.io.pictures import embedded
+from bovw.report.page import contact_sheet, write_page
 
 MAX_WORDS_SHOWN = 4096
 MAX_IMAGES_SEARCHED = 400

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bovw._core.display import html_table
 from bovw._core.schema import Array
+from bovw.io.pictures import Thumbnail
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,13 @@ class Hit:
     hit_outline: Array | None = field(default=None, repr=False)
     points: Array | None = field(default=None, repr=False)
 
+    @property
+    def name(self) -> str:
+        return str(self.path or f"image {self.position}")
+
+    def _repr_html_(self) -> str:
+        return _table([self])
+
 
 @dataclass(frozen=True, eq=False)
 class SearchResult:
@@ -58,3 +67,14 @@ class SearchResult:
 
     def __getitem__(self, rank: int | slice) -> Hit | list[Hit]:
         return self.hits[rank]
+
+    def _repr_html_(self) -> str:
+        return _table(self.hits, "" if self.matched else "No match")
+
+
+def _table(hits: list[Hit], caption: str = "") -> str:
+    rows = (
+        (Thumbnail(h.path), f"{h.score:.3f}", h.inliers, "yes" if h.verified else "no", h.name)
+        for h in hits
+    )
+    return html_table(("", "score", "inliers", "verified", "image"), rows, caption)

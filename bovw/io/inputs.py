@@ -1,19 +1,43 @@
-"""A name of its own, under an output folder, for the results of each input."""
+"""From the files and folders that a job is given to its images, and names for their results."""
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
+from bovw._core.errors import require
 from bovw.io.folders import list_images
-from bovw.io.identity import full_name
+from bovw.io.identity import folded, full_name, is_path
+from bovw.io.image_set import ImageSet
 
 
-def name_inputs(sources: Iterable[Path]) -> dict[Path, Path]:
+def images_in(images: Any) -> ImageSet:
+    """The images of a folder, or of a list that may hold folders."""
+    given = ImageSet.of(images)
+    found = [list_images(i) if is_path(i) and Path(i).is_dir() else None for i in given.items]
+    if not any(found):
+        return given
+    return given.of_items(
+        [i for f, item in zip(found, given.items, strict=True) for i in f or [item]]
+    )
+
+
+def sources_in(images: Any) -> ImageSet:
+    """Files and folders as they were given, for a job whose results refer to them."""
+    sources = ImageSet.of([images] if is_path(images) else images)
+    require(all(map(is_path, sources.items)), "this needs images as files or folders, not pixels")
+    return sources
+
+
+def files_in(sources: ImageSet) -> ImageSet:
+    return sources.of_items(list_images(sources.items))
+
+
+def name_inputs(sources: ImageSet) -> dict[Path, Path]:
     """Each image under the sources, once, with its path below its source folder."""
     names: dict[Path, Path] = {}
     seen = set()
-    for source in sources:
+    for source in map(Path, sources.items):
         for path in list_images(source):
             if (place := full_name(path)) not in seen:
                 seen.add(place)
@@ -43,5 +67,5 @@ def distinct_stems(names: dict[Path, Path]) -> dict[Path, Path]:
 def _collisions(stems: dict[Path, Path]) -> list[list[Path]]:
     groups = defaultdict(list)
     for path, stem in stems.items():
-        groups[str(stem).casefold()].append(path)
+        groups[folded(stem)].append(path)
     return [group for group in groups.values() if len(group) > 1]
