@@ -125,7 +125,8 @@ def picture_of(
 def composite(bands: Array) -> Array:
     """Bands as RGB: each of the three is the mean of the bands whose colour has it."""
     colors = np.resize(np.array(_BAND_COLORS, np.float32), (bands.shape[2], 3))
-    return cv2.transform(bands, (colors / colors.sum(axis=0).clip(1)).T)
+    counts = colors.sum(axis=0).clip(1)  # sums of bytes are exact, in any order
+    return np.stack([np.rint(row @ colors / counts).astype(np.uint8) for row in bands])
 
 
 def _is_ready(samples: Samples) -> bool:

@@ -93,6 +93,13 @@ def test_every_channel_shows_in_the_composite(count):
     assert (read_image(image).max(axis=2) >= 40).all()
 
 
+def test_hundreds_of_bands_make_a_composite():
+    cube = tiff(
+        np.full((224, 4, 5), 90, np.uint8), photometric="minisblack", planarconfig="separate"
+    )
+    assert (read_image(cube) == 90).all()
+
+
 def test_a_fourth_band_that_is_called_alpha_counts(planes):
     image = tiff(np.dstack(planes[:4] // 2), photometric="rgb", extrasamples=["unassalpha"])
     np.testing.assert_array_equal(load_picture(image).bands, np.dstack(planes[:4] // 2))
