@@ -2,12 +2,15 @@
 
 lazy from bovw import cluster
 lazy from bovw._core.errors import BovwError, BovwWarning, UnreadableImageError
+lazy from bovw._core.registry import register
 lazy from bovw._runtime.remote import on_cluster
-lazy from bovw.classify.classifier import ImageClassifier
+lazy from bovw.classify.assessment import Assessment, evaluate
+lazy from bovw.classify.classifier import ImageClassifier, preset
 lazy from bovw.classify.explanation import Explanation
 lazy from bovw.classify.prediction import Prediction, Predictions, predict
 lazy from bovw.classify.svm import SVM
-lazy from bovw.config.build import preset
+lazy from bovw.classify.training import Training, train
+lazy from bovw.encode.base import Encoder
 lazy from bovw.encode.export import encode_images
 lazy from bovw.encode.fisher import Fisher
 lazy from bovw.encode.histogram import Histogram
@@ -28,6 +31,7 @@ lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
 lazy from bovw.segment.regions import RegionSegmenter
 lazy from bovw.segment.survey import Survey, segment_images
+lazy from bovw.vocabulary.vocabulary import Vocabulary
 
 __version__ = "0.4.0"
 __all__ = [
@@ -35,11 +39,13 @@ __all__ = [
     "SIFT",
     "SVM",
     "VLAD",
+    "Assessment",
     "BovwError",
     "BovwWarning",
     "ColorSegmenter",
     "DenseColor",
     "DenseSIFT",
+    "Encoder",
     "Explanation",
     "Features",
     "Fisher",
@@ -54,9 +60,12 @@ __all__ = [
     "RegionSegmenter",
     "SearchResult",
     "Survey",
+    "Training",
     "UnreadableImageError",
+    "Vocabulary",
     "cluster",
     "encode_images",
+    "evaluate",
     "list_images",
     "list_labeled_images",
     "load",
@@ -65,7 +74,9 @@ __all__ = [
     "predict",
     "preset",
     "read_image",
+    "register",
     "save",
     "segment_images",
+    "train",
     "update_index",
 ]

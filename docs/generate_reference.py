@@ -5,14 +5,14 @@ import inspect
 import json
 import re
 from collections.abc import Iterator
-from importlib import resources
 from pathlib import Path
 
-from bovw import catalog
+from bovw._core import registry
 from bovw.app.base import Task
 from bovw.app.launch import task_class, task_names
 from bovw.app.options import Option, options_of
-from bovw.config.settings import preset_names
+from bovw.classify.presets import PRESETS
+from bovw.config.settings import preset_names, preset_values
 
 PAGE = Path(__file__).with_name("configuration.md")
 MARKER = "<!-- The rest is written by docs/generate_reference.py. -->\n"
@@ -26,17 +26,19 @@ def page() -> str:
 def _blocks() -> Iterator[str]:
     yield "## Presets"
     for name in preset_names():
-        text = resources.files("bovw.config").joinpath(f"presets/{name}.yaml").read_text("utf-8")
-        yield f"### `{name}`\n\n```yaml\n{text}```"
+        lines = (f"{key}: {json.dumps(part)}\n" for key, part in preset_values(name).items())
+        text = "".join(lines).replace('"', "").replace("[{", "\n  - {").replace("}, {", "}\n  - {")
+        text = text.replace("}]", "}").replace(" \n", "\n")
+        yield f"### `{name}`\n\n{PRESETS[name].__doc__}\n\n```yaml\n{text}```"
     yield f"## Tasks\n\nEvery task takes these keys.\n\n{_options(options_of(Task))}"
     for name in task_names():
         owner = task_class(name)
         own = {key: each for key, each in options_of(owner).items() if key not in vars(Task)}
         yield f"### `task: {name}`\n\n{_summary(owner)}\n\n{_options(own)}"
-    for role in (role for role in catalog.PARTS if role != "estimator"):
+    for role in registry.ROLES:
         yield f"## {role.capitalize()}s"
-        for name in catalog.PARTS[role]:
-            part = catalog.class_named(name)
+        for name in registry.names_for(role, with_plugins=False):
+            part = registry.find(name)
             table = _table(part, {"random_state", "n_jobs"})
             yield f"### `type: {name}`\n\n`{part.__name__}`. {_summary(part)}\n\n{table}"
 

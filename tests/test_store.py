@@ -5,13 +5,16 @@ from hypothesis import strategies as st
 from sklearn.base import clone
 
 import bovw
-from bovw import BovwError, catalog
+from bovw import BovwError
+from bovw._core import registry
 from bovw.persistence import store
 
 
-@pytest.mark.parametrize("name", [name for role in catalog.PARTS.values() for name in role])
+@pytest.mark.parametrize(
+    "name", [name for role in registry.ROLES for name in registry.names_for(role)]
+)
 def test_every_part_works_with_no_arguments(name, tmp_path):
-    part = clone(catalog.class_named(name)())
+    part = clone(registry.find(name)())
     part.check_settings()
     bovw.save(part, tmp_path / "a.bovw")
     assert bovw.load(tmp_path / "a.bovw").get_params() == part.get_params()
@@ -67,7 +70,7 @@ def test_a_newer_format_asks_for_an_upgrade(model, tmp_path, monkeypatch):
 
 def test_arrays_that_disagree_are_refused(model_file):
     model = bovw.load(model_file)
-    model.vectorizer_.encoder_.words_ = np.ones((64, 5))
+    model.vectorizer_.vocabulary_.centers_ = np.ones((64, 5))
     bovw.save(model, model_file)
     with pytest.raises(BovwError, match="the words have the wrong shape"):
         bovw.load(model_file)

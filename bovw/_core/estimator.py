@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -21,12 +21,9 @@ def keyword(default: Any) -> Any:
     return field(default=default, kw_only=True)
 
 
-def learned(absent: Any = MISSING) -> Any:
-    """Declare an attribute that ``fit`` sets and that a model file stores.
-
-    With ``absent``, a file may lack it, and it then has that value.
-    """
-    return field(init=False, default=absent)
+def learned() -> Any:
+    """Declare an attribute that ``fit`` sets and that a model file stores."""
+    return field(init=False)
 
 
 @dataclass_transform(eq_default=False)
@@ -41,6 +38,7 @@ class Estimator(BaseEstimator):
 
     # Learned arrays that stay in their file until they are read. Their owner checks them then.
     mapped: ClassVar[tuple[str, ...]] = ()
+    shared: ClassVar[tuple[str, ...]] = ()  # settings that are fitted already, and never cloned
     holds_paths: ClassVar[bool] = False  # and so has to know when its file has moved
 
     def check_settings(self) -> None:
@@ -78,6 +76,7 @@ class Estimator(BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         """A clone whose parts are copied as ``fit`` would copy them."""
         parts = {name: _copied(getattr(self, name)) for name in self.default_parts()}
+        parts |= {name: getattr(self, name) for name in self.shared}
         bare = copy.copy(self).set_params(**dict.fromkeys(parts))
         return BaseEstimator.__sklearn_clone__(bare).set_params(**parts)
 
@@ -95,7 +94,12 @@ class Estimator(BaseEstimator):
         for each in as_tuple(part):
             for key in each.get_params() if isinstance(each, BaseEstimator) else ():
                 setting = key.rpartition("__")[2]
-                if setting in _INHERITED_SETTINGS and getattr(self, setting, None) is not None:
+                is_ours = "vocabulary__" not in key  # a given one belongs to its owner
+                if (
+                    setting in _INHERITED_SETTINGS
+                    and is_ours
+                    and getattr(self, setting, None) is not None
+                ):
                     each.set_params(**{key: getattr(self, setting)})
         return part
 

@@ -1,6 +1,7 @@
 """The constructor is the schema: a dataclass's annotations say which settings are valid."""
 
 import dataclasses
+import inspect
 import reprlib
 from contextlib import suppress
 from functools import cache
@@ -31,9 +32,19 @@ type Jobs = Annotated[int, Field(le=1024), AfterValidator(_not_zero)] | None
 
 
 def settings_of(owner: type) -> dict[str, Any]:
-    """Each constructor argument of a dataclass, with its annotation."""
-    fields = dataclasses.fields(owner) if dataclasses.is_dataclass(owner) else ()
-    return {field.name: _annotations(owner)[field.name] for field in fields if field.init}
+    """Each constructor argument of a class, with its annotation."""
+    return {name: _annotations(owner).get(name, Any) for name in defaults_of(owner)}
+
+
+def defaults_of(owner: type) -> dict[str, Any]:
+    """Each constructor argument of a class, with its default or ``dataclasses.MISSING``."""
+    if dataclasses.is_dataclass(owner):
+        return {field.name: field.default for field in dataclasses.fields(owner) if field.init}
+    return {
+        name: dataclasses.MISSING if each.default is each.empty else each.default
+        for name, each in inspect.signature(owner).parameters.items()
+        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    }
 
 
 def complaint(owner: type, name: str, value: object) -> str | None:
@@ -71,13 +82,15 @@ def _plain(value: object) -> object:
 
 
 @cache
-def _annotations(owner: type) -> dict[str, Any]:
-    return get_type_hints(owner, include_extras=True)
+def _annotations(owner: Any) -> dict[str, Any]:
+    return get_type_hints(
+        owner if hasattr(owner, "__dataclass_fields__") else owner.__init__, include_extras=True
+    )
 
 
 @cache
 def _validator(owner: type, name: str) -> TypeAdapter[Any]:
     config = ConfigDict(strict=True, arbitrary_types_allowed=True)
     # Inside a tuple, because pydantic takes no configuration for a bare dataclass.
-    wrapped: Any = GenericAlias(tuple, _annotations(owner)[name])
+    wrapped: Any = GenericAlias(tuple, _annotations(owner).get(name, Any))
     return TypeAdapter(wrapped, config=config)

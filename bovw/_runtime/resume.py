@@ -22,6 +22,7 @@ import numpy as np
 
 import bovw
 from bovw._core.errors import BovwError, ResourceError, require
+from bovw._core.registry import describe, name_of
 from bovw._runtime.lock import beside, locked
 
 _MARK = b"bovw progress\n"
@@ -157,7 +158,7 @@ def _pieces(value: Any) -> Iterator[bytes]:
         public = sorted(item for item in vars(value).items() if not item[0].startswith("_"))
         yield from _pieces([type(value).__name__, *(i for i in public if i[0] != "n_jobs")])
     else:
-        yield ascii(value).encode()
+        yield ascii(describe(value) if name_of(value) else value).encode()
 
 
 def _remove(action: Callable[[], object]) -> None:

@@ -10,7 +10,7 @@ lazy from sklearn.base import BaseEstimator
 from bovw._core.errors import BovwError
 from bovw.app.base import LearningTask, LongTask, Outcome, counted
 from bovw.app.options import argument, option, required, setting
-lazy from bovw import catalog
+lazy from bovw._core import registry
 lazy from bovw._core.schema import Count, NonNegative
 lazy from bovw.app.methods import implied_cut, with_short_forms
 lazy from bovw.cluster.base import metric_of
@@ -117,7 +117,7 @@ def _as_data(found: Clustering) -> dict[str, Any]:
         "rows": len(found.labels),
         "sizes": found.sizes,
         "outliers": found.n_outliers,
-        "method": catalog.name_of(found.method),
+        "method": registry.name_of(found.method),
         "columns": {c.name: "categories" if c.categories else "numbers" for c in dataset.used},
         "left_out": {c.name: c.left_out for c in dataset.columns if c.left_out},
         "standardised": found.matrix.is_standardised,
@@ -142,7 +142,7 @@ def _notes(found: Clustering) -> Iterator[str]:
         how = _GAPS.get(metric, "filled in from similar rows")
         yield f"Missing cells: {matrix.n_missing:,}, {how}"
 
-    facts = [catalog.name_of(method), f"{metric} distance"]
+    facts = [registry.name_of(method), f"{metric} distance"]
     if hasattr(method, "linkage"):
         facts.append(f"{method.linkage} linkage")
     sampled = getattr(method, "n_sampled_", None) or getattr(method, "sample_size", None)

@@ -10,9 +10,10 @@ from bovw.app.options import argument, option, required, setting
 lazy from bovw._core.schema import SeedNumber
 lazy from bovw.features.base import Extractor
 lazy from bovw.io.output import check_outputs
+lazy from bovw.io.raster import Channels
 lazy from bovw.persistence import store
 lazy from bovw.persistence.index_file import update_index
-lazy from bovw.search.index import WordCount
+lazy from bovw.vocabulary.vocabulary import WordCount
 
 _CHANGES = "{added:,} added, {changed:,} changed, {moved:,} moved, {removed:,} removed."
 
@@ -27,6 +28,13 @@ class Index(LongTask):
     output: Path = required("-o --output INDEX", "The index to make or update.")
     n_words: WordCount | Literal["auto"] | None = option(
         "-k --words N|auto", "The size of the vocabulary. By default it follows the collection's."
+    )
+    vocabulary: Path | None = option(
+        "--vocabulary MODEL", "Use this model's words, and learn none."
+    )
+    channels: Channels = option(
+        "--channels NAME...",
+        "The bands of multi-channel images to use, by name or number; all by default.",
     )
     rebuild: bool = option("--rebuild", "Start afresh from these images and settings.", False)
     seed: SeedNumber | None = option("--seed N", "The random seed; 0 for a new index.")
@@ -47,6 +55,8 @@ class Index(LongTask):
             extractor=self.extractor,
             n_words=self.n_words,
             max_side=self.max_side,
+            vocabulary=self.vocabulary and store.load(self.vocabulary, self.jobs),
+            channels=self.channels,
         )
         index, counts, notes = done.index, done.changes._asdict(), []
         if changed := " and ".join(done.changed_settings).replace("random_state", "seed"):

@@ -9,7 +9,7 @@ lazy import numpy as np
 
 from bovw.app.base import Outcome, Table, Task
 from bovw.app.options import argument
-lazy from bovw import catalog
+lazy from bovw._core import registry
 lazy from bovw.persistence import store
 
 _PARTS = {
@@ -48,7 +48,7 @@ def _describe(part: Any) -> Any:
     """A part's settings and main findings, with its fitted parts in place of those it was given."""
     if isinstance(part, tuple):
         return _describe(part[0]) if len(part) == 1 else list(map(_describe, part))
-    if not isinstance(facts := catalog.describe(part), dict):
+    if not isinstance(facts := registry.describe(part), dict):
         return facts
     for name in facts.keys() & _PARTS.keys():
         fitted = vars(part).get(_PARTS[name], vars(part).get(f"{name}_"))

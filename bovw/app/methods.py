@@ -4,7 +4,7 @@ from typing import Any
 
 from bovw._core.errors import require
 from bovw.config.settings import Setting, Settings, simplified
-lazy from bovw import catalog
+lazy from bovw._core import registry
 lazy from bovw.config import settings
 lazy from bovw.config.build import spelled
 
@@ -19,7 +19,7 @@ _TASK_KEYS = {"nclusters": "k", "ncomponents": "k", "distancethreshold": "height
 
 
 def method_names() -> list[str]:
-    return [*catalog.PARTS["clusterer"], *_SHORT_FORMS]
+    return [*registry.names_for("clusterer"), *_SHORT_FORMS]
 
 
 def implied_cut(given: Settings) -> Settings:

@@ -4,14 +4,15 @@ from pathlib import Path
 
 from bovw.app.base import load_model
 lazy from bovw.classify.classifier import ImageClassifier
-lazy from bovw.encode.vectorizer import ImageVectorizer
+lazy from bovw.encode.vectorizer import ImageVectorizer, vectorizer_in
+lazy from bovw.vocabulary.vocabulary import Vocabulary
 
 
 def load_vectorizer(path: Path, n_jobs: int | None) -> ImageVectorizer:
     """A saved vocabulary, or the one inside a saved classifier."""
     remedy = "give a model made by 'bovw vocab' or 'bovw train'"
-    model = load_model(path, n_jobs, ImageVectorizer, ImageClassifier, remedy=remedy)
-    return model.vectorizer_ if isinstance(model, ImageClassifier) else model
+    model = load_model(path, n_jobs, ImageVectorizer, ImageClassifier, Vocabulary, remedy=remedy)
+    return vectorizer_in(model)
 
 
 def load_classifier(path: Path, n_jobs: int | None) -> ImageClassifier:

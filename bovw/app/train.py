@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-lazy import numpy as np
 lazy from pydantic import Field
 lazy from sklearn.base import BaseEstimator
 lazy from sklearn.frozen import FrozenEstimator
@@ -12,21 +11,18 @@ from bovw._core.errors import require
 from bovw.app.base import Outcome, Table, counted
 from bovw.app.options import argument, option, setting
 from bovw.app.vocab import VectorizerTask
-lazy from bovw import catalog
-lazy from bovw._core.estimator import as_tuple, generator
-lazy from bovw._core.schema import Array
-lazy from bovw.app.evaluate import assessment_text, match_classes
+lazy from bovw._core import registry
+lazy from bovw._core.estimator import as_tuple
+lazy from bovw.app.evaluate import assessment_text
 lazy from bovw.app.models import load_vectorizer
-lazy from bovw.classify.assessment import Assessment
 lazy from bovw.classify.classifier import ImageClassifier
-lazy from bovw.classify.folds import deal_folds, hold_out
-lazy from bovw.classify.sweep import Sweep
-lazy from bovw.classify.validation import Workbench
+lazy from bovw.classify.training import Training, train
 lazy from bovw.config import settings
 lazy from bovw.config.build import as_path
 lazy from bovw.config.settings import Settings
-lazy from bovw.io.labels import list_labeled_images
-lazy from bovw.io.output import check_outputs
+lazy from bovw.io.folders import list_images
+lazy from bovw.io.output import check_outputs, together
+lazy from bovw.io.provenance import Provenance
 lazy from bovw.persistence import store
 lazy from bovw.report.classification import write_classification_report
 lazy from bovw.report.page import REPORT_FILE
@@ -42,7 +38,9 @@ class Train(VectorizerTask):
 
     default_preset = "histogram"
 
-    images: Path = argument("IMAGES", "A folder with a sub-folder for each class.")
+    images: Path = argument(
+        "IMAGES", "A folder with a sub-folder for each class, or for each of train, val and test."
+    )
     labels: Path | None = option(
         "--labels FILE.csv", "File names and classes, in place of sub-folders."
     )
@@ -67,18 +65,23 @@ class Train(VectorizerTask):
         if "vocabulary" not in given or (path := as_path(given["vocabulary"])) is None:
             return {}
         saved = load_vectorizer(path, None)
-        extractors = catalog.describe(saved.extractors_)
-        require("precomputed" not in extractors, f"{path} has no extractor, so it reads no images")
+        require(saved.extractor != "precomputed", f"{path} has no extractor, so it reads no images")
+        count = len(as_tuple(saved.extractor))  # each stands for a channel of every band
+        own = slice(0, end := len(saved.encoders_) - saved.has_color_, end // count)
+        extractors = registry.describe(saved.extractors_[own])
         encoders = [
-            catalog.describe(each, changed_only=True)
-            | {name: getattr(each, name) for name in ("n_words", "pca", "position")}
-            | {"vocabulary": FrozenEstimator(each)}
-            for each in saved.encoders_
+            registry.describe(each, changed_only=True)
+            | {name: getattr(each.vocabulary_, name) for name in ("n_words", "pca", "position")}
+            | {"vocabulary": FrozenEstimator(saved)}
+            for each in saved.encoders_[own]
         ]
-        encoder = encoders[0] if len(encoders) == 1 else encoders
-        extractor = extractors[0] if len(extractors) == 1 else extractors
-        fixed = {"extractor": extractor, "max_side": saved.max_side}
-        implied = settings.from_values(fixed | {"encoder": encoder}, str(path))
+        fixed = {
+            "extractor": extractors[0] if count == 1 else extractors,
+            "max_side": saved.max_side,
+        }
+        offered = {"encoder": encoders[0] if count == 1 else encoders, "channels": saved.channels}
+        offered |= {"color": registry.describe(saved.color)} if saved.has_color_ else {}
+        implied = settings.from_values(fixed | offered, str(path))
         for key in fixed.keys() & given.keys():
             require(
                 settings.plain(settings.merge(implied, given)[key].value)
@@ -86,88 +89,58 @@ class Train(VectorizerTask):
                 f"{given[key].where}: {path} was made with another {key}; leave this out",
             )
         if preset := given.get("preset"):
-            offered = as_tuple(settings.plain(settings.from_preset(preset)["encoder"].value))
-            is_alike = [each["type"] for each in offered] == [each["type"] for each in encoders]
+            kinds = as_tuple(settings.plain(settings.from_preset(preset)["encoder"].value))
+            is_alike = [each["type"] for each in kinds] == [each["type"] for each in encoders]
             require(is_alike, f"{preset.where}: {path} holds no words for preset '{preset.value}'")
         return implied
 
     def model(self) -> ImageClassifier:
-        model = ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
-        model.check_settings()
-        return model
+        return ImageClassifier(self.vectorizer(), self.classifier, self.seed, self.jobs)
 
     def run(self) -> Outcome:
         if self.variants and not self.report:
             self.report = self.output.with_suffix(".html")  # for the sweep's plot
-        models = [task.model() for _, task in self.variants] or [self.model()]
         check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))
-        paths, names = list_labeled_images(self.images, self.labels)
-        require(
-            len(set(names)) > 1,
-            f"{self.labels or self.images} has one class, '{names[0]}'; two or more are needed",
+        provenance = Provenance(self.output, list_images(self.images))
+        done = train(
+            self.images,
+            self.labels,
+            self.model(),
+            test=self.test,
+            test_labels=self.test_labels,
+            folds=self.folds,
+            sweep=[(choice, task.model()) for choice, task in self.variants],
+            random_state=self.seed,
+            image_set=self.image_set,
         )
-        require(self.test or not self.test_labels, "test_labels needs a test folder; give --test")
-        if self.test:  # a mistake here should not wait for the training
-            test_paths, test_names = list_labeled_images(self.test, self.test_labels)
-            truth = match_classes(test_names, names, self.test)
+        with together():
+            store.save(done.model, self.output)
+            provenance.save()
+            if self.report and done.assessment:
+                write_classification_report(self.report, done.model, done.assessment, done.sweep)
+        return self._outcome(done)
 
-        bench, folds = self._workbench(paths, np.array(names))
-        method: Any = "cross-validation" if self.folds else "holdout"
-        assessments = [
-            Assessment(method, scores, bench.images, bench.labels, models[0].reuses_words)
-            for scores in (bench.compare(models, folds) if folds else [])
-        ]
-        sweep = (
-            Sweep([choice for choice, _ in self.variants], assessments) if self.variants else None
-        )
-        best = sweep.best if sweep else 0
-        is_unseen = folds[0] if folds and not self.folds else np.zeros(len(paths), bool)
-        model = bench.finish(models[best], is_unseen)
-        tested = Assessment.by_test(model, self.image_set(test_paths), truth) if self.test else None
-        store.save(model, self.output)  # only now, so that a bad test file costs no earlier model
-
-        assessment = assessments[best] if assessments else None
-        return self._outcome(model, len(bench.images.kept), assessment, tested, sweep)
-
-    def _outcome(
-        self,
-        model: ImageClassifier,
-        n_images: int,
-        validated: Assessment | None,
-        tested: Assessment | None,
-        sweep: Sweep | None,
-    ) -> Outcome:
-        data: dict[str, Any] = {"model": self.output, "training_images": n_images}
+    def _outcome(self, done: Training) -> Outcome:
+        data: dict[str, Any] = {"model": self.output, "training_images": done.n_images}
         text: list[str | Table] = []
-        if sweep:
+        if sweep := done.sweep:
             data["sweep"] = sweep.summary()
-            text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(self.test)]]
-        classes = counted(len(model.classes_), "class")
-        text.append(f"Trained on {counted(n_images, 'image')} of {classes}. Saved {self.output}")
-        if tested and validated and self.folds:
-            data["cross_validation"] = validated.summary()
-            text += assessment_text(validated)[1:]
-        if (assessment := tested or validated) is None:
-            return Outcome(data, [*text, "Not scored: no image was held out."])
-        text += assessment_text(assessment)
-        if self.report:
-            write_classification_report(self.report, model, assessment, sweep)
-            text.append(f"Wrote {self.report}")
-        return Outcome(data | assessment.summary(), text)
-
-    def _workbench(self, paths: list[Path], labels: Array) -> tuple[Workbench, list[Array]]:
-        """The training images, and the folds to hold out of them. Copies of a file share a fold."""
-        images, folds = self.image_set(paths), []
-        if self.folds or (self.folds is None and (self.variants or not self.test)):
-            rng, copies = generator(self.seed), images.fingerprints()
-            folds = (
-                deal_folds(labels, self.folds, rng, copies)
-                if self.folds
-                else hold_out(labels, rng, copies)
-            )
-        can_score = folds or (self.test and not self.variants)
-        require(
-            can_score or not (self.report or self.folds),
-            "there is nothing to score on; give --test, or two different images of some class",
+            text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(done.tests)]]
+        images, classes = (
+            counted(done.n_images, "image"),
+            counted(len(done.model.classes_), "class"),
         )
-        return Workbench(images, labels, many_passes=len(folds) > 1 or bool(self.variants)), folds
+        place = f" in {done.part}" if done.part else ""
+        text.append(f"Trained on {images} of {classes}{place}. Saved {self.output}")
+        if done.assessment is None:
+            unwritten = f", so {self.report} was not written" if self.report else ""
+            return Outcome(data, [*text, f"Not scored: no image was held out{unwritten}."])
+        earlier = {f"{each.data.role}_part": each for each in done.tests[:-1]}
+        if done.tests and done.validation and self.folds:
+            earlier["cross_validation"] = done.validation
+        for name, each in earlier.items():
+            data[name] = each.summary()
+            text += assessment_text(each)[1:]
+        text += assessment_text(done.assessment)
+        text += [f"Wrote {self.report}"] if self.report else []
+        return Outcome(data | done.assessment.summary(), text)

@@ -4,9 +4,13 @@ from pathlib import Path
 
 from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required, setting
-lazy from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer, MaxSide
+lazy from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer
+lazy from bovw.features.base import Extractor
+lazy from bovw.features.channels import MaxSide
 lazy from bovw.io.folders import list_images
-lazy from bovw.io.output import check_outputs
+lazy from bovw.io.output import check_outputs, together
+lazy from bovw.io.provenance import Provenance
+lazy from bovw.io.raster import Channels
 lazy from bovw.persistence import store
 lazy from bovw.report.page import REPORT_FILE
 lazy from bovw.report.vocabulary import write_vocabulary_report
@@ -26,12 +30,27 @@ class VectorizerTask(LearningTask, LongTask):
     encoder: Encoders | None = setting(
         "What turns descriptors into a vector, or one for each extractor."
     )
+    color: Extractor | None = setting(
+        "The extractor of a last channel, made only if the images have colour."
+    )
+    channels: Channels = option(
+        "--channels NAME...",
+        "The bands of multi-channel images to use, by name or number; all by default.",
+    )
     max_side: MaxSide = setting(
         "Larger images are reduced to this many pixels.", lambda: ImageVectorizer.max_side
     )
 
     def vectorizer(self) -> ImageVectorizer:
-        return ImageVectorizer(self.extractor, self.encoder, self.max_side, self.seed, self.jobs)
+        return ImageVectorizer(
+            self.extractor,
+            self.encoder,
+            self.max_side,
+            self.seed,
+            self.jobs,
+            color=self.color,
+            channels=self.channels,
+        )
 
 
 class Vocab(VectorizerTask):
@@ -42,8 +61,13 @@ class Vocab(VectorizerTask):
     def run(self) -> Outcome:
         check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))
         vectorizer, images = self.vectorizer(), self.image_set(list_images(self.images))
+        provenance = Provenance(self.output, images.items)
         encoder = vectorizer.fit(images).encoder_
-        store.save(vectorizer, self.output)
+        with together():
+            store.save(vectorizer, self.output)
+            provenance.save()
+            if self.report:
+                write_vocabulary_report(self.report, vectorizer, images)
         data = {
             "model": self.output,
             "words": len(encoder.words_),
@@ -56,6 +80,5 @@ class Vocab(VectorizerTask):
             f"Saved {self.output}",
         ]
         if self.report:
-            write_vocabulary_report(self.report, vectorizer, images)
             text.append(f"Wrote {self.report}")
         return Outcome(data, text)

@@ -1,6 +1,6 @@
 """From image files to classes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -9,35 +9,38 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from bovw._core.errors import BovwError, require
+from bovw._core.errors import BovwError, require, suggest
 from bovw._core.estimator import Estimator, as_tuple, estimator, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Seed
 from bovw.classify import svm
 from bovw.classify.compact import CompactVectors, Vectors, has_features, some_rows
 from bovw.classify.explanation import Explanation, explain
+from bovw.classify.presets import DEFAULT_PRESET, PRESETS
 from bovw.classify.svm import SVM
-from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
-from bovw.encode.histogram import Histogram
-from bovw.encode.stream import stack_vectors, stream_vectors, warn_of_blank
+from bovw.encode.stream import stack_vectors, stream_vectors
 from bovw.encode.vectorizer import ImageVectorizer
-from bovw.features.dense_sift import DenseSIFT
+from bovw.features.corpus import Corpus
+from bovw.features.seen import SeenImages
 from bovw.io.image_set import ImageSet
+from bovw.vocabulary.vocabulary import Vocabulary
 
 
 def _classifier_has(method: str) -> Callable[[ImageClassifier], bool]:
     return lambda self: self.classifier is None or hasattr(self.classifier, method)
 
 
-def training_vectors(vectorizer: ImageVectorizer, corpora: list[Corpus]) -> Vectors:
+def training_vectors(vectorizer: ImageVectorizer, corpus: Corpus) -> Vectors:
     """The vectors of the readable images; compact, if there are too many for a Gram matrix."""
-    if len(corpora[0].images) <= svm.MAX_LINEAR_GRAM_ROWS:
-        return stack_vectors(vectorizer.encoders_, corpora)
-    vectors = (vector for _, vector in stream_vectors(vectorizer.encoders_, corpora))
-    return CompactVectors(vectors, len(corpora[0].images), vectorizer.n_dimensions)
+    if len(corpus.images) <= svm.MAX_LINEAR_GRAM_ROWS:
+        return stack_vectors(vectorizer.encoders_, corpus)
+    vectors = (vector for _, vector, _ in stream_vectors(vectorizer.encoders_, corpus))
+    return CompactVectors(vectors, len(corpus.images), vectorizer.n_dimensions)
 
 
+@register("image_classifier")
 @estimator
 class ImageClassifier(ClassifierMixin, Estimator):
     """A vectorizer and a classifier, trained together on labelled images.
@@ -48,7 +51,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
     Args:
         vectorizer: By default, that of the ``histogram`` preset. To keep a fitted one as it is,
             wrap it in scikit-learn's ``FrozenEstimator``.
-        classifier: Any scikit-learn classifier; ``SVM()`` by default.
+        classifier: Any scikit-learn classifier; that preset's ``SVM`` by default.
         random_state: The seed of every part.
         n_jobs: Threads to use; all cores by default.
 
@@ -56,7 +59,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         vectorizer_: The fitted vectorizer.
         classifier_: The fitted classifier.
         classes_: The labels, sorted.
-        fingerprints_: A short hash of each training file, by which a test can know it again.
+        seen_: Hashes of the training images, by which a test can know them again.
     """
 
     vectorizer: ImageVectorizer | FrozenEstimator | None = None
@@ -66,11 +69,20 @@ class ImageClassifier(ClassifierMixin, Estimator):
 
     vectorizer_: ImageVectorizer = learned()
     classifier_: BaseEstimator = learned()
-    fingerprints_: Array = learned()
+    seen_: SeenImages = learned()
 
     def default_parts(self) -> dict[str, Any]:
-        encoder = Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3), probe=1.5)
-        return {"vectorizer": ImageVectorizer(DenseSIFT("auto"), encoder), "classifier": SVM()}
+        return _parts_of(DEFAULT_PRESET)
+
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        """The words of the first channel."""
+        return self.vectorizer_.vocabulary_
+
+    @property
+    def fingerprints_(self) -> Array:
+        """A short hash of each training file."""
+        return self.seen_.fingerprints_
 
     @property
     def classes_(self) -> Array:
@@ -94,11 +106,11 @@ class ImageClassifier(ClassifierMixin, Estimator):
         require(len(classes) > 1, f"every image is of class '{classes[0]}'; two or more are needed")
         if isinstance(self.vectorizer, FrozenEstimator):
             vectorizer = self.vectorizer.estimator
-            corpora = vectorizer.corpora(images)
+            corpus = vectorizer.corpus(images, is_hashed=True)
         else:
             vectorizer = self.new_vectorizer()
-            vectorizer.fit_corpora(corpora := vectorizer.corpora(images, REMEMBERED_BYTES))
-        return self.fit_encoded(vectorizer, training_vectors(vectorizer, corpora), images, labels)
+            vectorizer.fit_corpus(corpus := vectorizer.new_corpus(images))
+        return self.fit_encoded(vectorizer, training_vectors(vectorizer, corpus), images, labels)
 
     def new_vectorizer(self) -> ImageVectorizer:
         """An unfitted copy of the vectorizer, under this model's seed and thread count."""
@@ -113,22 +125,18 @@ class ImageClassifier(ClassifierMixin, Estimator):
             raise BovwError(
                 f"class '{lost[0]}' has no readable image with features; add or drop it"
             )
-        self.fit_vectors(vectorizer, vectors, kept_labels)
-        self.fingerprints_ = np.setdiff1d(
-            images.fingerprints()[images.kept], np.zeros(1, np.uint64)
-        )
-        return self
+        self.seen_ = SeenImages().fit(images)
+        return self.fit_vectors(vectorizer, vectors, kept_labels)
 
     def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Vectors, labels: Array) -> Self:
         """Train the classifier alone, on a fitted vectorizer's vectors."""
         classifier, is_usable = self._new_part("classifier"), has_features(vectors)
         with some_rows(vectors, np.flatnonzero(is_usable)) as usable:
-            if isinstance(classifier, SVM):
+            if has_fit_parameter(classifier, "block_lengths"):
                 classifier.fit(usable, labels[is_usable], vectorizer.block_lengths)
             else:  # it may keep the rows, which are about to be swapped back
                 classifier.fit(np.array(usable), labels[is_usable])
-        self.classifier_ = classifier
-        self.vectorizer_, self.fingerprints_ = vectorizer, np.empty(0, np.uint64)
+        self.vectorizer_, self.classifier_ = vectorizer, classifier
         return self
 
     def explain(self, image: Any, label: Any = None) -> Explanation:
@@ -163,29 +171,13 @@ class ImageClassifier(ClassifierMixin, Estimator):
         weights = None if sample_weight is None else np.asarray(sample_weight)[images.kept]
         return float(np.average(is_right, weights=weights))
 
-    def apply(self, method: str, X: Any) -> tuple[Array, Array]:
+    def apply(self, method: str, X: Any, is_hashed: bool = False) -> tuple[Array, Array]:
         """A method of the classifier for each image, and whether the image has no features."""
         check_is_fitted(self, "classifier_")
-        images = ImageSet.of(X)
-
-        def answer(vectors: list[Array]) -> Iterable[tuple[Any, bool]]:
-            found = getattr(self.classifier_, method)(np.stack(vectors))
-            return zip(found, (not vector.any() for vector in vectors), strict=True)
-
-        vector_of = self.vectorizer_.vector_of
-        answers = dict(
-            images.map(
-                lambda position: vector_of(images.items[position]),
-                "Classifying images",
-                self.n_jobs,
-                lambda: (self, method),
-                finish=answer,
-            )
-        )
-        for position in (position for position, (_, blank) in answers.items() if blank):
-            warn_of_blank(images.name(position))
-        rows, is_blank = zip(*answers.values(), strict=True)
-        return np.array(rows), np.array(is_blank)
+        encoders, corpus = self.vectorizer_.encoders_, self.vectorizer_.corpus(X, is_hashed)
+        answer, recipe = getattr(self.classifier_, method), (self.classifier_, method)
+        _, answers, is_blank = zip(*stream_vectors(encoders, corpus, answer, recipe), strict=True)
+        return np.array(answers), np.array(is_blank)
 
     def check_settings(self) -> None:
         """Check the classifier too: now, not after the images have been encoded."""
@@ -194,7 +186,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
             self.classifier.check_settings()
             encoders = as_tuple(getattr(self.vectorizer, "encoder", None) or ())
             kernel = self.classifier.kernel
-            is_counts = all(isinstance(e, Histogram) for e in encoders)
+            is_counts = all(e.is_nonnegative for e in encoders)
             require(
                 is_counts or kernel == "linear",
                 f"the {kernel} kernel is for histograms; use 'linear'",
@@ -208,3 +200,14 @@ class ImageClassifier(ClassifierMixin, Estimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
+
+
+def preset(name: str) -> ImageClassifier:
+    """The unfitted classifier that ``bovw train -c NAME`` would train."""
+    require(name.lower() in PRESETS, f"there is no preset '{name}'; {suggest(name, PRESETS)}")
+    return ImageClassifier(**_parts_of(name.lower()))
+
+
+def _parts_of(name: str) -> dict[str, Any]:
+    settings = PRESETS[name]()
+    return {"classifier": settings.pop("classifier"), "vectorizer": ImageVectorizer(**settings)}

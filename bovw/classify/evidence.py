@@ -26,7 +26,7 @@ def telling_words(
 ) -> dict[str, list[TellingWord]]:
     """Each class's most telling words, judged on some of its own images."""
     kept = np.array(images.kept, int)
-    vocabulary = sum(e.n_words for e in model.vectorizer_.encoders_)
+    vocabulary = sum(len(e.words_) for e in model.vectorizer_.encoders_)
     share = int(np.clip(_IMAGES_IN_ALL // len(model.classes_), *_IMAGES_A_CLASS))
     members = [kept[labels[kept] == str(name)] for name in model.classes_]
     target_of = {

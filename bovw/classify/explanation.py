@@ -8,8 +8,7 @@ import numpy as np
 
 from bovw._core.errors import require
 from bovw._core.schema import Array
-from bovw.classify.svm import SVM
-from bovw.encode.stream import join
+from bovw.encode.stream import joint_vector
 from bovw.encode.vectorizer import ImageVectorizer
 
 
@@ -55,11 +54,10 @@ class Explanation:
 
 def explain(vectorizer: ImageVectorizer, classifier: Any, image: Any, label: Any) -> Explanation:
     encoders = vectorizer.encoders_
-    channels = [vectorizer.extract(image, channel) for channel in range(len(encoders))]
+    picture = vectorizer.channels_.read(image)
+    channels = [vectorizer.channels_.describe(picture, c) for c in range(len(encoders))]
     require(any(map(len, channels)), "the image has no features, so there is nothing to explain")
-    vector = join(
-        [encoder.encode(found) for encoder, found in zip(encoders, channels, strict=True)]
-    )
+    vector = joint_vector(encoders, channels)
     label = classifier.predict(vector[None])[0] if label is None else label
     require(label in classifier.classes_.tolist(), f"the model has no class {label!r}")
     target = classifier.classes_.tolist().index(label)
@@ -74,7 +72,7 @@ def explain(vectorizer: ImageVectorizer, classifier: Any, image: Any, label: Any
             require(features.keypoints is not None, "an explanation needs features with keypoints")
             words = first_word + encoder.quantise(encoder.points(features))[0][:, 0]
             parts.append((encoder.contributions(features, share), features.keypoints, words))
-        first_word += encoder.n_words
+        first_word += len(encoder.words_)
     contributions, keypoints, words = map(np.concatenate, zip(*parts, strict=True))
     baseline = score - float(weights @ vector.astype(np.float64))
     size = channels[0].image_size or (1, 1)
@@ -84,8 +82,8 @@ def explain(vectorizer: ImageVectorizer, classifier: Any, image: Any, label: Any
 def _linearised(classifier: Any, vector: Array, target: int) -> tuple[Array, float]:
     """The slope of a class's score at a vector, and the score."""
     n_classes = len(classifier.classes_)
-    is_ours = isinstance(classifier, SVM)
-    slopes = classifier.slopes(vector) if is_ours else getattr(classifier, "coef_", None)
+    has_slopes = hasattr(classifier, "slopes")
+    slopes = classifier.slopes(vector) if has_slopes else getattr(classifier, "coef_", None)
     is_per_class = slopes is not None and len(slopes) == (1 if n_classes == 2 else n_classes)
     require(
         is_per_class and not hasattr(classifier, "dual_coef_"),  # whose weights are for pairs

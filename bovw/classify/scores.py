@@ -129,3 +129,9 @@ class Scores:
             figures["roc_auc"] = float(metrics.roc_auc_score(*self.ranking))
             figures["average_precision"] = float(metrics.average_precision_score(*self.ranking))
         return figures
+
+
+def spread_of(folds: list[Scores]) -> float:
+    """The standard deviation of the folds' mean class accuracies; 0 for a single one."""
+    each = [fold.mean_class_accuracy for fold in folds]
+    return float(np.std(each, ddof=1)) if len(each) > 1 else 0.0

@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Positive, Seed
 from bovw._runtime import parallel
 from bovw.classify.blocks import Blocks
@@ -38,6 +39,7 @@ _ROWS_A_COLUMN = 8  # with more, the vectors are far smaller than their Gram mat
 type Path = Callable[[Array, Sequence[float]], Iterator[Machines]]
 
 
+@register("svm", "classifier")
 @estimator
 class SVM(ClassifierMixin, Estimator):
     """One machine a class against the rest, with calibrated probabilities.

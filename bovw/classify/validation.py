@@ -15,21 +15,12 @@ from bovw._runtime.resume import digest
 from bovw.classify.classifier import ImageClassifier, training_vectors
 from bovw.classify.compact import Vectors, has_features, some_rows
 from bovw.classify.scores import Scores
-from bovw.encode.corpus import REMEMBERED_BYTES, Corpus
 from bovw.encode.vectorizer import ImageVectorizer
+from bovw.features.corpus import REMEMBERED_BYTES
 from bovw.io.image_set import ImageSet
 
 _SHARED_FEATURE_BYTES = 1 << 30
 _BATCH_ROWS = 512
-_DECIDE_WORDS = (
-    "n_words",
-    "pca",
-    "position",
-    "sample_size",
-    "clusterer",
-    "vocabulary",
-    "random_state",
-)
 
 
 class Workbench:
@@ -83,22 +74,26 @@ class Workbench:
         return model, is_held, self.labels, self.images.identity()
 
     def _encoded(self, model: ImageClassifier, is_held: Array) -> tuple[ImageVectorizer, Vectors]:
+        if isinstance(model.vectorizer, FrozenEstimator):
+            frozen = model.vectorizer.estimator
+            corpus = frozen.corpus(self._passed, is_hashed=True)
+            return frozen, self._shared(
+                "vectors", digest(frozen), lambda: training_vectors(frozen, corpus)
+            )
         vectorizer, fold = model.new_vectorizer(), is_held.tobytes()
         features, words, everything = _keys(vectorizer)
-        corpora = self._shared(
-            "features", features, lambda: vectorizer.corpora(self._passed, self._remember)
+        corpus = self._shared(
+            "features", features, lambda: vectorizer.new_corpus(self._passed, self._remember)
         )
-        training: list[Corpus] = [
-            corpus.only(np.flatnonzero(~is_held).tolist()) for corpus in corpora
-        ]
+        training = corpus.only(np.flatnonzero(~is_held).tolist())
 
         def encode() -> tuple[ImageVectorizer, Vectors]:
-            fitted = self._shared("words", (fold, words), lambda: vectorizer.fit_corpora(training))
+            fitted = self._shared("words", (fold, words), lambda: vectorizer.fit_corpus(training))
             if fitted is not vectorizer:
                 reused = {"vocabulary": FrozenEstimator(fitted)}
                 encoders = [each.set_params(**reused) for each in vectorizer.new_encoders()]
-                vectorizer.set_params(encoder=encoders).fit_corpora(training)
-            return vectorizer, training_vectors(vectorizer, corpora)
+                vectorizer.set_params(encoder=encoders).fit_corpus(training)
+            return vectorizer, training_vectors(vectorizer, corpus)
 
         return self._shared("vectors", (fold, everything), encode)
 
@@ -112,6 +107,6 @@ class Workbench:
 def _keys(vectorizer: ImageVectorizer) -> tuple[bytes, bytes, bytes]:
     """Digests of the settings that decide the features, the words and the vectors."""
     encoders = vectorizer.new_encoders()
-    deciding = [[type(e), *(getattr(e, name, None) for name in _DECIDE_WORDS)] for e in encoders]
-    features = vectorizer.extractor, vectorizer.max_side
+    deciding = [(each.new_vocabulary(), each.vocabulary) for each in encoders]
+    features = vectorizer.extractor, vectorizer.max_side, vectorizer.color, vectorizer.channels
     return digest(features), digest((features, deciding)), digest((features, encoders))

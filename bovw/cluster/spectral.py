@@ -12,6 +12,7 @@ lazy from sklearn.neighbors import kneighbors_graph
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, Seed
 from bovw._runtime import parallel
 from bovw._runtime.silence import ignoring
@@ -27,6 +28,7 @@ _FACTORED_ROWS, _FACTORED_COLUMNS = 2000, 3  # past both, factors of the graph f
 _SOLVER_WARNINGS = "Graph is not fully|Exited |Failed at |eigh failed|The problem size|ARPACK"
 
 
+@register("spectral", "clusterer")
 @estimator
 class SpectralClustering(DistanceClusterer):
     """K-means on the leading eigenvectors of the graph of nearest neighbours.

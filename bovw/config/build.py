@@ -6,10 +6,12 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from bovw import catalog
+from bovw._core import registry
 from bovw._core.errors import BovwError, require, suggest
-from bovw._core.schema import complaint, interpreted, settings_of
-from bovw.config.settings import COMMAND_LINE, Setting, Settings, from_preset, plain, simplified
+from bovw._core.schema import complaint, defaults_of, interpreted, settings_of
+from bovw.config.settings import COMMAND_LINE, Setting, Settings, plain, simplified
+
+_ROLES, _USUAL = {"color": "extractor"}, {"color": "dense_color"}
 
 
 def build[Built](owner: type[Built], settings: Settings) -> Built:
@@ -17,8 +19,8 @@ def build[Built](owner: type[Built], settings: Settings) -> Built:
     annotations, arguments = settings_of(owner), {}
     for key, setting in settings.items():
         name = spelled(key, annotations, f"{setting.where}: there is no setting")
-        if name in catalog.PARTS:
-            value = _part(name, setting)
+        if (role := _ROLES.get(name, name)) in registry.ROLES:
+            value = _part(role, setting, _USUAL.get(name))
         elif _mentions(annotations[name], Path) and _mentions(annotations[name], tuple):
             items = setting.value if isinstance(setting.value, list) else [setting.value]
             value = tuple(as_path(dataclasses.replace(setting, value=item)) for item in items)
@@ -28,20 +30,12 @@ def build[Built](owner: type[Built], settings: Settings) -> Built:
             value = interpreted(owner, name, plain(setting.value))
         require(not (problem := complaint(owner, name, value)), f"{setting.where}: {problem}")
         arguments[name] = value
-    for field in dataclasses.fields(owner):  # type: ignore[arg-type]
-        if field.init and field.default is dataclasses.MISSING and field.name not in arguments:
+    for name, default in defaults_of(owner).items():
+        if default is dataclasses.MISSING and name not in arguments:
+            field = getattr(owner, "__dataclass_fields__", {}).get(name, dataclasses.field())
             remedy = field.metadata.get("remedy", "give it")
-            raise BovwError(f"'{field.name}' is missing; {remedy}, or set it in the YAML file")
+            raise BovwError(f"'{name}' is missing; {remedy}, or set it in the YAML file")
     return owner(**arguments)
-
-
-def preset(name: str) -> Any:
-    """The unfitted ``ImageClassifier`` that ``bovw train -c NAME`` would train."""
-    settings = from_preset(Setting(name, "bovw.preset"))
-    classifier = _part("classifier", settings.pop("classifier", Setting(None, "")))
-    vectorizer = build(catalog.class_named("image_vectorizer"), settings)
-    model = catalog.class_named("image_classifier")()
-    return model.set_params(vectorizer=vectorizer, classifier=classifier)
 
 
 def spelled(word: object, names: Iterable[str], problem: str) -> str:
@@ -52,18 +46,20 @@ def spelled(word: object, names: Iterable[str], problem: str) -> str:
     return by_spelling[simplified(word)]
 
 
-def _part(role: str, setting: Setting) -> Any:
+def _part(role: str, setting: Setting, usual: str | None) -> Any:
     """A part is a ``type`` with its arguments, just the name of a type, or a list of parts."""
-    if setting.value is None:
+    if setting.value is None or setting.value is False:
         return None
     if isinstance(setting.value, list):
         return tuple(
-            _part(role, dataclasses.replace(setting, value=item)) for item in setting.value
+            _part(role, dataclasses.replace(setting, value=item), usual) for item in setting.value
         )
     arguments = dict(setting.value) if isinstance(setting.value, dict) else {"type": setting}
-    kind = arguments.pop("type", Setting(next(iter(catalog.PARTS[role])), setting.where))
-    name = spelled(kind.value, catalog.PARTS[role], f"{kind.where}: there is no {role}")
-    return build(catalog.class_named(name), arguments)
+    kind = arguments.pop("type", Setting(usual or registry.ROLES[role][1], setting.where))
+    owner: Any = registry.find(str(kind.value), role) or registry.find(
+        spelled(kind.value, registry.names_for(role), f"{kind.where}: there is no {role}")
+    )
+    return build(owner, arguments)
 
 
 def as_path(setting: Setting) -> Path | None:

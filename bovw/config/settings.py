@@ -12,14 +12,14 @@ lazy from ruamel.yaml.error import YAMLError
 lazy from ruamel.yaml.scalarbool import ScalarBoolean
 
 from bovw._core.errors import BovwError, require, suggest
+lazy from bovw._core.registry import describe
+lazy from bovw.classify.presets import PRESETS
 lazy from bovw.io.text import read_text
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 16
 MAX_VALUES = 10_000  # counted with aliases expanded
 COMMAND_LINE = "command line"
-
-_PRESETS = Path(__file__).with_name("presets")
 
 
 @dataclass(frozen=True)
@@ -47,15 +47,18 @@ def plain(value: Any) -> Any:
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+    return sorted(PRESETS)
+
+
+def preset_values(name: str) -> dict[str, Any]:
+    """A preset as YAML would give it."""
+    return {key: describe(part, changed_only=True) for key, part in PRESETS[name]().items()}
 
 
 def from_preset(name: Setting) -> Settings:
-    known = preset_names()
-    problem = f"{name.where}: there is no preset '{name.value}'; {suggest(name.value, known)}"
-    require(simplified(name.value) in known, problem)
-    text = (_PRESETS / f"{simplified(name.value)}.yaml").read_text("utf-8")
-    return from_values(_parse(text, name.where), f"preset {name.value}")
+    problem = f"{name.where}: there is no preset '{name.value}'; {suggest(name.value, PRESETS)}"
+    require(simplified(name.value) in PRESETS, problem)
+    return from_values(preset_values(simplified(name.value)), f"preset {name.value}")
 
 
 def from_file(path: Path) -> Settings:

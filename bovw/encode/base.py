@@ -1,36 +1,31 @@
-"""What every encoder shares: learning from a sample, and encoding many images."""
+"""What every encoder shares: a vocabulary, a spatial pyramid, and encoding many images."""
 
-from functools import partial
 from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field
-from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from bovw._core import progress
 from bovw._core.errors import require
-from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
+from bovw._runtime import parallel
 from bovw.encode import layout
-from bovw.encode.corpus import Corpus, Kind, as_features
-from bovw.encode.projection import Projector, fit_projection
 from bovw.encode.stream import stack_vectors
 from bovw.features.base import Features
-from bovw.neighbors.codebook import Codebook, Metric
+from bovw.features.corpus import Corpus
+from bovw.vocabulary.vocabulary import Branching, Vocabulary, WordCount, vocabulary_in
 
-type WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
-
-_SAMPLE_PER_WORD = 100
-_SAMPLE_RANGE = 100_000, 2_000_000
+_POOLED_CELLS = 1 << 22
 
 
 @estimator
 class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Turns each image's features, or bare matrix of descriptors, into one vector.
 
-    A subclass gives ``_learn_words``, ``cell_length``, ``_pool``, ``_respond`` and ``_normalise``.
+    A subclass gives ``cell_length`` and ``_pool``, and may give ``_normalise`` and ``_respond``.
 
     Args:
         n_words: The size of the vocabulary.
@@ -38,13 +33,13 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         position: Add x and y to each descriptor, with this weight.
         pyramid: The grids to pool over: ``n`` for n × n cells, or ``(rows, columns)``.
         sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
-        vocabulary: A fitted encoder or vectorizer, in a ``FrozenEstimator``, to take words from.
+        vocabulary: A fitted ``Vocabulary`` to use as it is; or, in a ``FrozenEstimator``, an
+            encoder or vectorizer that has one.
         random_state: The seed of the sample and the clustering.
         n_jobs: Threads to use; all cores by default.
 
     Attributes:
-        words_: The vocabulary, a word a row, in the space of :meth:`points`.
-        n_sampled_: How many descriptors the words were learned from.
+        vocabulary_: The fitted :class:`Vocabulary`.
     """
 
     n_words: WordCount = 1024
@@ -52,18 +47,25 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     position: NonNegative = keyword(0.0)
     pyramid: layout.Pyramid = keyword((1,))
     sample_size: Count | None = keyword(None)
-    vocabulary: FrozenEstimator | None = keyword(None)
+    vocabulary: Vocabulary | FrozenEstimator | None = keyword(None)
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
-    descriptor_length_: int = learned()
-    metric_: Metric = learned()
-    source_: str | None = learned()
-    n_sampled_: int = learned()
-    projection_: Array | None = learned()
-    words_: Array = learned()
+    vocabulary_: Vocabulary = learned()
 
+    shared: ClassVar[tuple[str, ...]] = ("vocabulary",)
     takes_bits: ClassVar[bool] = False
+    is_nonnegative: ClassVar[bool] = False
+
+    @property
+    def words_(self) -> Array:
+        """A word a row, in the space of :meth:`points`."""
+        return self.vocabulary_.words_
+
+    @property
+    def n_sampled_(self) -> int:
+        """How many descriptors the words were learned from."""
+        return self.vocabulary_.n_sampled_
 
     @property
     def cell_length(self) -> int:
@@ -85,26 +87,30 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         self.check_settings()
         corpus = self._corpus(X)
         if self.vocabulary is None:
-            found, readable = corpus.images.executor.once(
-                partial(self._recipe, corpus), partial(self._learn, corpus)
-            )
-            self.__dict__.update(found)
-            if untold := set(corpus.images.kept) - set(readable):  # an earlier run skipped them
-                list(corpus.only(untold).map(len, "Checking skipped files"))
+            self.vocabulary_ = self.new_vocabulary().fit(corpus)
         else:
-            self._adopt(self.vocabulary.estimator)
+            self.vocabulary_ = vocabulary_in(self.vocabulary)
+            for name in ("n_words", "pca", "position"):
+                theirs = getattr(self.vocabulary_, name)
+                is_open = getattr(self, name) in (theirs, getattr(type(self), name))
+                require(is_open, f"the vocabulary has {name}={theirs}; keep that")
         self._learn_weights(corpus)
+        self.check_learned()
         return self
+
+    def new_vocabulary(self) -> Vocabulary:
+        """The vocabulary that ``fit`` learns, with each of our settings that it takes."""
+        takes = Vocabulary().get_params(deep=False).keys() & self.get_params(deep=False).keys()
+        return clone(Vocabulary(idf=False, **{name: getattr(self, name) for name in takes}))
 
     def transform(self, X: Any) -> Array:
         """One float32 vector an image."""
-        check_is_fitted(self, "words_")
-        return stack_vectors([self], [self._corpus(X)])
+        check_is_fitted(self, "vocabulary_")
+        return stack_vectors([self], self._corpus(X))
 
     def encode(self, features: Features | Array) -> Array:
         """The vector of one image: zero if it has no features."""
-        features = as_features(features)
-        Kind(self.descriptor_length_, self.metric_, self.source_).check(features)
+        features = self.vocabulary_.checked(features)
         if not len(features):
             return np.zeros(self.n_dimensions, np.float32)
         pieces, holdings = layout.pieces_of(features, self.pyramid)
@@ -126,75 +132,22 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def points(self, features: Features) -> Array:
         """Descriptors in the space of the words: reduced, and with their positions if need be."""
-        if (matrix := self.projection_) is None:
-            return features.descriptors
-        kind, is_placed = features.descriptors.dtype, bool(self.position)
-        project = self._derived(
-            f"{kind} projector", matrix, lambda: Projector(matrix, kind, is_placed)
-        )
-        return project(features.descriptors, features.positions() if is_placed else None)
+        return self.vocabulary_.points(features)
 
     def quantise(self, points: Array, count: int = 1) -> tuple[Array, Array]:
         """Each point's ``count`` nearest words, and their squared or Hamming distances."""
-        return self._codebook().nearest(points, min(count, len(self.words_)))
+        return self.vocabulary_.nearest(points, count, getattr(self, "probe", None))
 
     def check_learned(self) -> None:
-        length = self.descriptor_length_
-        if self.projection_ is not None:
-            require(self.projection_.shape[:-1] == (length + 3,), "the projection is misshapen")
-            length = self.projection_.shape[1]
-        require(self.words_.shape == (self.n_words, length), "the words have the wrong shape")
+        fits = self.takes_bits or self.vocabulary_.metric_ != "hamming"
+        require(fits, f"{type(self).__name__} cannot encode binary descriptors; use histograms")
 
     @property
     def _n_features_out(self) -> int:
         return self.n_dimensions
 
-    def _codebook(self) -> Codebook:
-        return self._derived("codebook", self.words_, lambda: Codebook(self.words_, self.metric_))
-
     def _corpus(self, X: Any) -> Corpus:
         return X if isinstance(X, Corpus) else Corpus(X, n_jobs=self.n_jobs)
-
-    def _recipe(self, corpus: Corpus) -> object:
-        return clone(self), corpus.recipe, corpus.images.identity()
-
-    def _learn(self, corpus: Corpus) -> tuple[dict[str, Any], list[int]]:
-        """What was learned, and from which images."""
-        points = self._sample(corpus)
-        with progress.stage(f"Learning {self.n_words:,} words"), progress.silenced():
-            self._learn_words(points)
-        return self._learned(), corpus.images.kept
-
-    def _learned(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key.endswith("_")}
-
-    def _sample(self, corpus: Corpus) -> Array:
-        """Draw the training sample, learn its kind and its projection, and give its points."""
-        size = self.sample_size or int(np.clip(_SAMPLE_PER_WORD * self.n_words, *_SAMPLE_RANGE))
-        require(size >= self.n_words, f"sample_size must be at least n_words, {self.n_words:,}")
-        seed = int(generator(self.random_state).integers(2**32))
-        sample = corpus.sample(size, seed, with_positions=bool(self.position))
-        self.descriptor_length_, self.metric_, self.source_ = Kind.of(sample)
-        self.n_sampled_, self.projection_ = len(sample), None
-        fits = self.takes_bits or sample.metric != "hamming"
-        require(fits, f"{type(self).__name__} cannot encode binary descriptors; use histograms")
-        problem = f"cannot make {self.n_words:,} words from {len(sample):,} descriptors"
-        require(len(sample) >= self.n_words, f"{problem}; ask for fewer words or add images")
-        if sample.metric != "hamming" and (self.pca or self.position):
-            self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
-        return self.points(sample)
-
-    def _adopt(self, other: Encoder) -> None:
-        """Take over another encoder's words, and all that they rest on."""
-        is_alike = type(other) is type(self) and hasattr(other, "words_")
-        require(is_alike, f"vocabulary must be a fitted {type(self).__name__}")
-        for name in ("n_words", "pca", "position"):
-            theirs = getattr(other, name)
-            require(getattr(self, name) == theirs, f"the vocabulary has {name}={theirs}; keep that")
-        self.__dict__.update(other._learned())
-
-    def _learn_words(self, points: Array) -> None:
-        raise NotImplementedError
 
     def _learn_weights(self, corpus: Corpus) -> None:
         """Learn whatever needs the finished words and whole images."""
@@ -203,13 +156,37 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         """Sum each group's points into (groups, cell length)."""
         raise NotImplementedError
 
-    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
-        """Each point's part in the dot product of ``weights`` with the result of ``_pool``."""
-        raise NotImplementedError
-
     def _normalise(self, sums: Array) -> Array:
         """From (cells, cell length) sums to the vector, by scaling each entry."""
-        raise NotImplementedError
+        return powered_units(sums.astype(np.float32), 0.5)
+
+    def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
+        """Each point's part in the dot product of ``weights`` with the result of ``_pool``."""
+        parts = []
+        for part in parallel.spans(len(points), max(1, _POOLED_CELLS // self.cell_length)):
+            count = part.stop - part.start
+            alone = self._pool(points[part], np.arange(count), count)
+            parts.append(np.einsum("ij,ij->i", alone, weights[groups[part]]))
+        return np.concatenate(parts)
+
+
+@estimator
+class WordEncoder(Encoder):
+    """An encoder whose words are the centres of a clustering.
+
+    Args:
+        clusterer: What finds the words; a quick ``KMeans`` by default.
+        branching: Put the words in a tree with this many branches at a node, or ``auto``.
+        probe: Search only the groups of 32 words whose mean is within this many times the least
+            squared distance. Under 1,024 words, with bits, or with None, all are searched.
+    """
+
+    clusterer: BaseEstimator | None = keyword(None)
+    branching: Branching = keyword(None)
+    probe: Annotated[float, Field(ge=1, le=100)] | None = keyword(None)
+
+    def default_parts(self) -> dict[str, Any]:
+        return Vocabulary().default_parts()
 
 
 def powered_units(parts: Array, power: float) -> Array:

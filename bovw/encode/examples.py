@@ -9,7 +9,7 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.io.image_set import ImageSet
-from bovw.io.images import Picture, load_picture
+from bovw.io.images import Picture
 
 
 class Examples(NamedTuple):
@@ -40,7 +40,7 @@ class Examples(NamedTuple):
         """Each group's patches, as squares of ``side`` pixels."""
 
         def cut_from(position: int) -> dict[int, Array]:
-            picture = load_picture(images.items[position], vectorizer.max_side)
+            picture = vectorizer.reader_.read(images.items[position], vectorizer.max_side)
             rows, rgb = np.flatnonzero(self.positions == position).tolist(), picture.rgb
             return {row: _patch(picture, rgb, self.keypoints[row], side) for row in rows}
 
@@ -68,7 +68,7 @@ def word_examples(
         found = Examples(words, distances, features.keypoints, np.full(len(words), position))
         return words, found.best(per_image)
 
-    counts, nearest = np.zeros(encoder.n_words, int), Examples.joined([])
+    counts, nearest = np.zeros(len(encoder.words_), int), Examples.joined([])
     for _, (words, found) in images.map(search, "Finding examples", vectorizer.n_jobs):
         counts += np.bincount(words, minlength=len(counts))
         nearest = Examples.joined([nearest, found]).best(count)

@@ -5,8 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bovw._core.display import html_table
-from bovw._core.errors import require
-from bovw.encode.vectorizer import ImageVectorizer
+from bovw.encode.vectorizer import vectorizer_in
 from bovw.io.images import PathLike
 from bovw.io.inputs import images_in
 from bovw.io.vectors import write_vectors
@@ -29,12 +28,11 @@ def encode_images(model: Any, images: Any, output: PathLike) -> VectorFile:
     """Write a vector for each image, as ``bovw encode`` does, holding only a few at a time.
 
     Args:
-        model: A fitted ``ImageVectorizer``, or a classifier that holds one.
+        model: A fitted ``Vocabulary``, ``ImageVectorizer`` or ``ImageClassifier``.
         images: A folder, a file, or a list of folders and images.
         output: The ``.npz`` or ``.csv`` file to write.
     """
-    vectorizer = getattr(model, "vectorizer_", model)
-    require(isinstance(vectorizer, ImageVectorizer), "give a fitted vectorizer or classifier first")
+    vectorizer = vectorizer_in(model)
     images = images_in(images)
     rows = ((images.name(position), vector) for position, vector in vectorizer.stream(images))
     write_vectors(Path(output), rows, vectorizer.n_dimensions)

@@ -1,4 +1,4 @@
-"""Improved Fisher vectors."""
+"""Improved Fisher vectors (Perronnin, Sánchez and Mensink 2010)."""
 
 from typing import Annotated, Any
 
@@ -6,16 +6,19 @@ import numpy as np
 from pydantic import Field
 
 from bovw._core.errors import require
-from bovw._core.estimator import estimator, keyword, learned
+from bovw._core.estimator import estimator, keyword
+from bovw._core.registry import register
 from bovw._core.schema import Array, Positive
 from bovw.cluster import GaussianMixture
 from bovw.cluster.mixture.diagonal import DiagonalGaussians
-from bovw.encode.base import Encoder, WordCount, powered_units
+from bovw.encode.base import Encoder, powered_units
+from bovw.vocabulary.vocabulary import Vocabulary, WordCount
 
 # A vocabulary gains little from full convergence, and the floor keeps flat patches in bounds.
 _MIXTURE: dict[str, Any] = {"max_iter": 20, "tol": 0.02, "min_variance": 1e-3}
 
 
+@register("fisher", "encoder")
 @estimator
 class Fisher(Encoder):
     """How an image's descriptors would shift each Gaussian's mean and spread.
@@ -25,16 +28,16 @@ class Fisher(Encoder):
     Args:
         power: Raise each entry to this power, keeping its sign, before each cell is normalised.
         min_share: Pass over a Gaussian whose share of a descriptor is under this of the largest.
-
-    Attributes:
-        mixture_: The fitted :class:`bovw.cluster.GaussianMixture`, whose means are the words.
     """
 
     n_words: WordCount = 64
     power: Positive = 0.5
     min_share: Annotated[float, Field(gt=0, le=1)] = keyword(1e-4)
 
-    mixture_: GaussianMixture = learned()
+    @property
+    def mixture_(self) -> Any:
+        """The fitted :class:`bovw.cluster.GaussianMixture`, whose means are the words."""
+        return self.vocabulary_.mixture_
 
     @property
     def cell_length(self) -> int:
@@ -42,12 +45,12 @@ class Fisher(Encoder):
 
     def check_learned(self) -> None:
         super().check_learned()
-        require(self.mixture_.means_.shape == self.words_.shape, "the mixture has the wrong shape")
+        require(
+            self.mixture_ is not None, "Fisher vectors need Gaussians; make the vocabulary for them"
+        )
 
-    def _learn_words(self, points: Array) -> None:
-        mixture = GaussianMixture(self.n_words, **_MIXTURE)
-        self.mixture_ = mixture.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
-        self.words_ = self.mixture_.fit(points).means_
+    def new_vocabulary(self) -> Vocabulary:
+        return super().new_vocabulary().set_params(clusterer=GaussianMixture(**_MIXTURE))
 
     def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
         moments, _ = self._gaussians().moments(points, np.ones(len(points)), groups, n_groups)
@@ -56,7 +59,7 @@ class Fisher(Encoder):
         return (gradients * self._scales()).reshape(n_groups, -1)
 
     def _respond(self, points: Array, groups: Array, weights: Array) -> Array:
-        scaled = weights.reshape(len(weights), self.n_words, -1) * self._scales()
+        scaled = weights.reshape(len(weights), len(self.words_), -1) * self._scales()
         constant = -scaled[..., points.shape[1] :].sum(axis=2, keepdims=True)
         return self._gaussians().responses(points, groups, np.concatenate([constant, scaled], 2))
 

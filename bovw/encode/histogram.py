@@ -1,4 +1,4 @@
-"""Histograms of visual words."""
+"""Histograms of visual words (Csurka et al. 2004), with hard or soft assignment."""
 
 from typing import Annotated, ClassVar, Literal
 
@@ -7,15 +7,16 @@ from pydantic import Field
 
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Positive
 from bovw._native.jit import kernel, read_only
-from bovw.encode.corpus import Corpus
-from bovw.encode.vocabulary import WordEncoder
-from bovw.features.base import Features
+from bovw.encode.base import WordEncoder
+from bovw.features.corpus import Corpus
 
 _UNWEIGHTED = np.empty(0)
 
 
+@register("histogram", "encoder")
 @estimator
 class Histogram(WordEncoder):
     """How often each visual word occurs, in each cell of a spatial pyramid.
@@ -42,10 +43,11 @@ class Histogram(WordEncoder):
     idf_: Array | None = learned()
 
     takes_bits: ClassVar[bool] = True
+    is_nonnegative: ClassVar[bool] = True
 
     @property
     def cell_length(self) -> int:
-        return self.n_words
+        return self.vocabulary_.n_words_
 
     def check_learned(self) -> None:
         super().check_learned()
@@ -53,18 +55,9 @@ class Histogram(WordEncoder):
         require(fits, "the word weights have the wrong shape")
 
     def _learn_weights(self, corpus: Corpus) -> None:
-        self.idf_ = None
-        if self.tfidf:
-            n_images, having = 0, np.zeros(len(self.words_))
-            for _, words in corpus.map(self._words_present, "Weighing words", self):
-                having[words] += 1
-                n_images += 1
-            self.idf_ = 1 + np.log((1 + n_images) / (1 + having))
-
-    def _words_present(self, features: Features) -> Array:
-        if not len(features):
-            return np.empty(0, int)
-        return np.unique(self.quantise(self.points(features))[0])
+        self.idf_ = self.vocabulary_.inverse_document_frequencies(corpus) if self.tfidf else None
+        if self.vocabulary is None:
+            self.vocabulary_.idf, self.vocabulary_.idf_ = self.tfidf, self.idf_
 
     def _vote(self, points: Array, groups: Array, n_groups: int) -> tuple[Array, Array, Array]:
         """Each point's words and its votes for them, (points, votes); and each group's sums."""

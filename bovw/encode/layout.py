@@ -1,4 +1,4 @@
-"""Spatial pyramids: grids laid over the image, whose cells are pooled apart."""
+"""Spatial pyramids (Lazebnik, Schmid and Ponce 2006): grids whose cells are pooled apart."""
 
 from functools import lru_cache
 from typing import Annotated

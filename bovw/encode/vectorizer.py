@@ -1,49 +1,67 @@
 """From image files to vectors."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+import warnings
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field
 from sklearn.base import TransformerMixin, clone
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from bovw._core.errors import require
-from bovw._core.estimator import Estimator, as_tuple, estimator, learned
+from bovw._core.errors import BovwError, BovwWarning, require
+from bovw._core.estimator import Estimator, as_tuple, estimator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Seed
 from bovw.encode.base import Encoder
-from bovw.encode.corpus import REMEMBERED_BYTES, Corpus, as_features, describe_image
 from bovw.encode.histogram import Histogram
-from bovw.encode.stream import join, stack_vectors, stream_vectors
-from bovw.features.base import Extractor, Features
+from bovw.encode.stream import stack_vectors, stream_vectors
+from bovw.features.base import Extractor, Features, Kind
+from bovw.features.channels import PRECOMPUTED, Channels, MaxSide, band_groups
+from bovw.features.corpus import REMEMBERED_BYTES, Corpus
 from bovw.features.dense_sift import DenseSIFT
+from bovw.features.seen import SeenImages
+from bovw.io import raster
 from bovw.io.image_set import ImageSet
+from bovw.io.reader import ImageReader
+from bovw.vocabulary.vocabulary import Vocabulary, vocabulary_in
+lazy from bovw.encode.fisher import Fisher
+lazy from bovw.features.color import DenseColor
+lazy from bovw.features.sparse import ORB, SIFT
 
-type MaxSide = Annotated[int, Field(ge=16)] | None
 type Extractors = Extractor | Annotated[tuple[Extractor, ...], Field(min_length=1)]
 type Encoders = Encoder | Annotated[tuple[Encoder, ...], Field(min_length=1)]
 
+_WORDS_PER_COLOR_WORD, _FEWEST_COLOR_WORDS = 4, 16
 
+
+@register("image_vectorizer")
 @estimator
 class ImageVectorizer(TransformerMixin, Estimator):
     """Reads images, extracts their features and encodes each image as one vector.
 
-    An image is a path, an array of pixels, or its :class:`Features`.
+    An image is a path, a file's bytes, an open file, a Pillow image, an array, or its `Features`.
 
     Args:
         extractor: ``DenseSIFT()`` by default. With ``"precomputed"``, arrays are descriptors.
-            Each of a list of extractors is a *channel*, with an equal part of the vector.
+            Each of a list of extractors is a *channel*, with an equal part of the vector; so is
+            each band of a multi-channel image.
         encoder: ``Histogram()`` by default. Each channel gets a copy, or its own from a list.
         max_side: Larger images are reduced to this many pixels. None keeps their size.
         random_state: The seed of every part.
         n_jobs: Threads to use; all cores by default.
+        color: The extractor of a last channel, which is made only if the training images have
+            colour. It gets the first encoder, with a quarter of the words.
+        channels: The bands of the images to use, by name or by number from 0; all by default.
 
     Attributes:
         extractors_: The extractor of each channel.
         encoders_: The fitted encoder of each channel.
+        bands_: The bands whose mean each channel sees; none for the whole picture.
+        has_color_: Whether the last channel is that of ``color``.
+        reader_: What reads every image with the bands and on the scale of the training images.
+        seen_: The images that the words were learned from, or None if they are unknown.
     """
 
     extractor: Extractors | Literal["precomputed"] | None = None
@@ -51,9 +69,15 @@ class ImageVectorizer(TransformerMixin, Estimator):
     max_side: MaxSide = 512
     random_state: Seed = None
     n_jobs: Jobs = None
+    color: Extractor | None = keyword(None)
+    channels: raster.Channels = keyword(None)
 
     extractors_: tuple[Extractor | Literal["precomputed"], ...] = learned()
     encoders_: tuple[Encoder, ...] = learned()
+    bands_: tuple[tuple[Annotated[int, Field(ge=0)], ...], ...] = learned()
+    has_color_: bool = learned()
+    reader_: ImageReader = learned()
+    seen_: SeenImages | None = learned()
 
     def default_parts(self) -> dict[str, Any]:
         return {"extractor": DenseSIFT(), "encoder": Histogram()}
@@ -62,6 +86,15 @@ class ImageVectorizer(TransformerMixin, Estimator):
     def encoder_(self) -> Encoder:
         """The fitted encoder of the first channel."""
         return self.encoders_[0]
+
+    @property
+    def vocabulary_(self) -> Vocabulary:
+        """The words of the first channel."""
+        return self.encoder_.vocabulary_
+
+    @property
+    def channels_(self) -> Channels:
+        return Channels(self.extractors_, self.bands_, self.reader_, self.max_side)
 
     @property
     def block_lengths(self) -> list[int]:
@@ -74,85 +107,121 @@ class ImageVectorizer(TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn the vocabulary from a list of images."""
-        return self.fit_corpora(self.corpora(X))
+        return self.fit_corpus(self.new_corpus(X, remember=0))
 
     def fit_transform(self, X: Any, y: object = None) -> Array:
         """Learn the vocabulary from a list of images, and encode them."""
-        corpora = self.corpora(X, REMEMBERED_BYTES)
-        return stack_vectors(self.fit_corpora(corpora).encoders_, corpora)
+        corpus = self.new_corpus(X)
+        return stack_vectors(self.fit_corpus(corpus).encoders_, corpus)
 
     def transform(self, X: Any) -> Array:
         """One float32 vector an image: zero, with a warning, for an image with no features."""
-        check_is_fitted(self)
-        return stack_vectors(self.encoders_, self._corpora(X, self.extractors_))
+        corpus = self.corpus(X)
+        return stack_vectors(self.encoders_, corpus)
 
     def stream(self, X: Any) -> Iterator[tuple[int, Array]]:
         """Yield each image's position and vector, without holding them all."""
-        check_is_fitted(self)
-        return stream_vectors(self.encoders_, self._corpora(X, self.extractors_))
-
-    def vector_of(self, image: Any) -> Array:
-        return join([e.encode(self.extract(image, c)) for c, e in enumerate(self.encoders_)])
+        corpus = self.corpus(X)
+        return (found[:2] for found in stream_vectors(self.encoders_, corpus))
 
     def extract(self, image: Any, channel: int = 0) -> Features:
         """The features of one image, once reduced, with keypoints in the original's pixels."""
-        extractors = self.extractors_ if hasattr(self, "extractors_") else self._new_extractors()
-        return _extract(extractors, channel, self.max_side, image)
+        channels = self.channels_ if hasattr(self, "reader_") else self.new_corpus([image]).channels
+        return channels.describe(channels.read(image), channel)
 
-    def corpora(self, X: Any, remember: int = 0) -> list[Corpus]:
-        """Each channel's features of a list of images, to be extracted as fitting needs them."""
+    def corpus(self, X: Any, is_hashed: bool = False) -> Corpus:
+        """The features of some images in the fitted channels, to be extracted when needed."""
+        check_is_fitted(self)
+        return Corpus(X, self.channels_, self.n_jobs, is_hashed=is_hashed)
+
+    def new_corpus(self, X: Any, remember: int = REMEMBERED_BYTES) -> Corpus:
+        """The same for training images, whose bands and colour decide the channels."""
         self.check_settings()
-        return self._corpora(X, self._new_extractors(), remember)
+        images, extractors = ImageSet.of(X), as_tuple(self._new_part("extractor"))
+        is_given = extractors[0] == PRECOMPUTED
+        reader = ImageReader(self.channels).fit([] if is_given else images.items, self.n_jobs)
+        pairs = [(each, bands) for each in extractors for bands in band_groups(reader.n_bands_)]
+        is_blind = not any(getattr(each, "sees_color", False) for each in extractors)
+        if self.color is not None and is_blind and (reader.has_color_ or reader.n_bands_):
+            pairs.append((clone(self.color, safe=False), ()))
+        own, bands = zip(*pairs, strict=True)
+        channels = Channels(own, bands, reader, self.max_side)
+        return Corpus(images, channels, self.n_jobs, remember, is_hashed=True)
 
-    def fit_corpora(self, corpora: Sequence[Corpus]) -> Self:
-        """Learn the vocabulary from the result of :meth:`corpora`."""
-        encoders = self.new_encoders()
-        for channel, encoder in enumerate(encoders):
-            reused = getattr(encoder.vocabulary, "estimator", None)
-            if isinstance(reused, ImageVectorizer):
-                require(len(reused.encoders_) == len(encoders), "the vocabulary has other channels")
-                encoder.vocabulary = FrozenEstimator(reused.encoders_[channel])
-        self.encoders_ = tuple(e.fit(corpus) for e, corpus in zip(encoders, corpora, strict=True))
-        self.extractors_ = self._new_extractors()
+    def fit_corpus(self, corpus: Corpus) -> Self:
+        """Learn the vocabularies from the result of :meth:`new_corpus`."""
+        channels, encoders = corpus.channels, self.new_encoders()
+        n_groups = len(band_groups(channels.reader.n_bands_))
+        reused = getattr(encoders[0].vocabulary, "estimator", encoders[0].vocabulary)
+        encoders = [clone(each) for each in encoders for _ in range(n_groups)]
+        has_color = len(channels.extractors) > len(encoders)
+        if isinstance(reused, ImageVectorizer):
+            theirs = reused.encoders_[: len(reused.encoders_) - reused.has_color_]
+            require(len(theirs) in (1, len(encoders)), "the vocabulary has other channels")
+            for channel, encoder in enumerate(encoders):
+                encoder.vocabulary = theirs[channel % len(theirs)].vocabulary_
+        if has_color:
+            encoders.append(_for_color(encoders[0], reused))
+        self.encoders_ = tuple(e.fit(corpus.of_channel(c)) for c, e in enumerate(encoders))
+        self.extractors_, self.bands_, self.reader_, _ = channels
+        self.has_color_ = has_color
+        self.seen_ = (
+            SeenImages().fit(corpus.images) if reused is None else getattr(reused, "seen_", None)
+        )
         return self
 
     def new_encoders(self) -> list[Encoder]:
-        """An unfitted encoder for each channel."""
-        n_channels, given = len(as_tuple(self.extractor)), as_tuple(self._new_part("encoder"))
-        require(len(given) in (1, n_channels), "give one encoder, or one for each extractor")
-        return [clone(given[channel % len(given)]) for channel in range(n_channels)]
+        """An unfitted encoder for each extractor."""
+        count, given = len(as_tuple(self.extractor)), as_tuple(self._new_part("encoder"))
+        require(len(given) in (1, count), "give one encoder, or one for each extractor")
+        return [clone(given[number % len(given)]) for number in range(count)]
 
     def get_feature_names_out(self, input_features: object = None) -> Array:
         return np.array([f"v{column}" for column in range(self.n_dimensions)], object)
 
     def check_learned(self) -> None:
-        require(0 < len(self.extractors_) == len(self.encoders_), "its channels do not match")
+        is_matched = 0 < len(self.extractors_) == len(self.encoders_) == len(self.bands_)
+        has_bands = all(band < self.reader_.n_bands_ for bands in self.bands_ for band in bands)
+        require(is_matched and has_bands, "its channels do not match")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.string = False, True
         return tags
 
-    def _corpora(self, X: Any, extractors: Sequence[Any], remember: int = 0) -> list[Corpus]:
-        images, share = ImageSet.of(X), remember // len(extractors)
-        return [
-            Corpus(
-                images,
-                extract=partial(_extract, extractors, channel, self.max_side),
-                n_jobs=self.n_jobs,
-                remember=share,
-                recipe=None if isinstance(extractor, str) else (extractor, self.max_side),
+
+def vectorizer_in(model: Any) -> ImageVectorizer:
+    """A fitted vectorizer itself, that of a classifier, or one that counts a vocabulary's words."""
+    if isinstance(found := getattr(model, "vectorizer_", model), ImageVectorizer):
+        return found
+    words, blank = vocabulary_in(model), np.zeros((1, 1), np.uint8)
+    for extractor in (
+        SIFT(),
+        ORB(),
+        DenseSIFT(),
+        DenseColor(),
+        SIFT(root=False),
+        DenseSIFT(root=False),
+    ):
+        kind = Kind.of(extractor.extract(blank))
+        if words.kind_ in (kind, kind._replace(source=None)):
+            if words.source_ is None:
+                message = (
+                    f"the vocabulary was learned from bare matrices; took them for {kind.source}"
+                )
+                warnings.warn(message, BovwWarning, stacklevel=2)
+            encoder = (
+                Histogram(vocabulary=words) if words.mixture_ is None else Fisher(vocabulary=words)
             )
-            for channel, extractor in enumerate(extractors)
-        ]
-
-    def _new_extractors(self) -> tuple[Any, ...]:
-        return as_tuple(self._new_part("extractor"))
+            return ImageVectorizer(extractor, encoder, n_jobs=words.n_jobs).fit([blank])
+    raise BovwError(f"no extractor of ours gives {words.kind_}; save an ImageVectorizer with yours")
 
 
-def _extract(extractors: Sequence[Any], channel: int, max_side: int | None, image: Any) -> Features:
-    extractor = extractors[channel]
-    if isinstance(image, Features) or isinstance(extractor, str):
-        require(len(extractors) == 1, "several extractors need the image itself, not its features")
-        return as_features(image)
-    return describe_image(extractor, image, max_side)
+def _for_color(first: Encoder, reused: Any) -> Encoder:
+    """Colours vary in fewer ways than textures do, and need fewer words."""
+    if isinstance(reused, ImageVectorizer) and reused.has_color_:
+        words = reused.encoders_[-1].vocabulary_
+        kept = {name: getattr(words, name) for name in ("n_words", "pca", "position")}
+        return clone(first).set_params(vocabulary=words, **kept)
+    n_words = max(first.n_words // _WORDS_PER_COLOR_WORD, min(first.n_words, _FEWEST_COLOR_WORDS))
+    return clone(first).set_params(n_words=n_words, vocabulary=None)

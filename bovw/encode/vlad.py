@@ -1,14 +1,16 @@
-"""Vectors of locally aggregated descriptors."""
+"""VLAD (Jégou et al. 2010), with intra-normalisation (Arandjelović and Zisserman 2013)."""
 
 import numpy as np
 
 from bovw._core.estimator import estimator
+from bovw._core.registry import register
 from bovw._core.schema import Array, Positive
 from bovw.cluster.points import group_sums
-from bovw.encode.base import WordCount, powered_units
-from bovw.encode.vocabulary import WordEncoder
+from bovw.encode.base import WordEncoder, powered_units
+from bovw.vocabulary.vocabulary import WordCount
 
 
+@register("vlad", "encoder")
 @estimator
 class VLAD(WordEncoder):
     """For each word, the summed offset of its descriptors from it, scaled to unit length.
@@ -28,7 +30,7 @@ class VLAD(WordEncoder):
 
     def _pool(self, points: Array, groups: Array, n_groups: int) -> Array:
         words, offsets = self._offsets(points)
-        sums = group_sums(offsets, groups * self.n_words + words, n_groups * self.n_words)
+        sums = group_sums(offsets, groups * len(self.words_) + words, n_groups * len(self.words_))
         return sums.reshape(n_groups, -1)
 
     def _respond(self, points: Array, groups: Array, weights: Array) -> Array:

@@ -158,6 +158,7 @@ def describe(
     bin_columns: Array,
     window: Array,
     faintest: float,
+    noise: float,
     root: bool,
     descriptors: Array,
     is_kept: Array,
@@ -168,7 +169,7 @@ def describe(
     ``window``-weighted gradient is at most ``faintest`` is struck from ``is_kept``.
     """
     raw, clipped = np.empty(128, _f32), np.empty(128, _f32)  # two, or LLVM masks its stores
-    count = 0
+    count, floor = 0, _f32(noise / len(raw))
     for y in range(len(bin_rows)):
         for x in range(len(bin_columns)):
             if not is_kept[y, x]:
@@ -179,8 +180,9 @@ def describe(
                     _copy_cell(cells, cell, window[j, i], raw, 4 * j + i)
             energy = contrast = _f32(0)
             for i in range(len(raw)):
-                energy += raw[i] * raw[i]
                 contrast += raw[i]
+                raw[i] = max(raw[i], floor)
+                energy += raw[i] * raw[i]
             if contrast <= faintest:
                 is_kept[y, x] = False
                 continue

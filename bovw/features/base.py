@@ -1,7 +1,7 @@
 """One image's local features, and the base of whatever extracts them."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Literal, Protocol, Self, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 from bovw._core.errors import BovwError, require
 from bovw._core.estimator import Estimator
 from bovw._core.schema import Array
+from bovw.io.identity import is_path
 from bovw.io.images import ImageLike, load_picture
+from bovw.neighbors.codebook import Metric
 
 _LARGEST_VALUE = 1e15  # squares stay inside float32
 
@@ -30,7 +32,7 @@ class Features:
 
     descriptors: Array
     keypoints: Array | None = None
-    metric: Literal["euclidean", "hamming"] = "euclidean"
+    metric: Metric = "euclidean"
     image_size: tuple[int, int] | None = None
     source: str | None = None
     is_mirrored: Array | None = None
@@ -83,6 +85,36 @@ class Features:
         return shares.T
 
 
+class Kind(NamedTuple):
+    """What descriptors must share to be compared."""
+
+    length: int
+    metric: Metric
+    source: str | None
+
+    @classmethod
+    def of(cls, features: Features) -> Kind:
+        return cls(features.descriptors.shape[1], features.metric, features.source)
+
+    def check(self, features: Features) -> None:
+        """Refuse features of another kind. Those of unknown source need only fit."""
+        other = Kind.of(features)
+        is_same_source = None in (self.source, other.source) or self.source == other.source
+        if len(features) and not (self[:2] == other[:2] and is_same_source):
+            raise BovwError(f"it has {other}, but the vocabulary has {self}; use one extractor")
+
+    def __str__(self) -> str:
+        return f"{self.source or self.metric} descriptors of length {self.length}"
+
+
+def as_features(item: Any, metric: Metric = "euclidean") -> Features:
+    """Features as they are, or from a bare matrix of descriptors, or from OpenCV's None."""
+    if isinstance(item, Features):
+        return item
+    require(not is_path(item), "give descriptors here; for files, use ImageVectorizer(encoder=...)")
+    return Features(np.empty((0, 0), np.uint8) if item is None else item, metric=metric)
+
+
 @runtime_checkable
 class Extractor(Protocol):
     """Anything with this method can extract. It is called from several threads at once."""
@@ -94,7 +126,9 @@ class Extractor(Protocol):
 class BuiltInExtractor(Estimator):
     """The base of our own extractors, which take any image and a mask."""
 
+    takes_grey: ClassVar[bool] = True  # any other extractor is always given RGB
     sees_color: ClassVar[bool] = False
+    is_dense: ClassVar[bool] = False  # its keypoints lie on a grid, and not on what the image shows
 
     def extract(self, image: ImageLike, mask: ArrayLike | None = None) -> Features:
         """Describe an image at full size, keeping only keypoints where ``mask`` is not zero."""

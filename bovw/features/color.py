@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from bovw._core.estimator import estimator
+from bovw._core.registry import register
 from bovw._core.schema import Array
 from bovw.features.color_spaces import to_space
 from bovw.features.grid import Axis, GridExtractor
@@ -15,6 +16,7 @@ _LIGHTNESS_GAIN, _CHROMA_GAIN, _SPREAD_GAIN = 1.5, 13.0, 20.0
 _CHROMA_KNEE = 4.0  # below this, chroma is mostly noise, and stays linear
 
 
+@register("dense_color", "extractor")
 @estimator
 class DenseColor(GridExtractor):
     """The mean and the spread of Lab in 4 × 4 bins, as 96 bytes. Grey images have no chroma.

@@ -1,4 +1,4 @@
-"""SIFT descriptors on a regular grid."""
+"""Dense SIFT: Lowe's descriptor (2004) on a regular grid, with a flat window, as in VLFeat."""
 
 from typing import Annotated
 
@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bovw._core.estimator import estimator
+from bovw._core.estimator import estimator, keyword
+from bovw._core.registry import register
 from bovw._core.schema import Array, NonNegative
 from bovw.features import _dense
 from bovw.features.grid import Axis, GridExtractor
@@ -16,6 +17,7 @@ _BIN_WEIGHTS = np.exp(-((np.arange(4) - 1.5) ** 2) / 8)
 _WINDOW = (np.outer(_BIN_WEIGHTS, _BIN_WEIGHTS) / _BIN_WEIGHTS.sum() ** 2).astype(np.float32)
 
 
+@register("dense_sift", "extractor")
 @estimator
 class DenseSIFT(GridExtractor):
     """Upright SIFT descriptors on a grid, as 128 bytes each.
@@ -26,11 +28,14 @@ class DenseSIFT(GridExtractor):
         root: Take square roots (RootSIFT), which suits Euclidean distance better.
         min_contrast: Drop patches whose mean gradient, in grey levels a pixel, is no higher.
         smoothing: Blur first, with a Gaussian of this share of the bin size.
+        noise: Gradients fainter than this, in grey levels a pixel, count as having no direction.
+            At 0, as in plain SIFT, the grain of a clear sky is scaled up to a full texture.
     """
 
     root: bool = True
     min_contrast: NonNegative = 0.01
     smoothing: Annotated[float, Field(ge=0, le=1)] = 0.0
+    noise: NonNegative = keyword(1.5)
 
     def _kind(self) -> tuple[int, str]:
         return 128, "dense RootSIFT" if self.root else "dense SIFT"
@@ -49,4 +54,14 @@ class DenseSIFT(GridExtractor):
         cells = np.empty((len(ys.cells), len(xs.cells), 8), np.float32)
         _dense.pool(image, size, ys.cells, xs.cells, cells)
         faintest = max(float(self.min_contrast), 1e-4)
-        _dense.describe(cells, ys.bins, xs.bins, _WINDOW, faintest, bool(self.root), out, is_kept)
+        _dense.describe(
+            cells,
+            ys.bins,
+            xs.bins,
+            _WINDOW,
+            faintest,
+            float(self.noise),
+            bool(self.root),
+            out,
+            is_kept,
+        )

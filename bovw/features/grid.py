@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from itertools import accumulate, pairwise, product
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -35,6 +35,8 @@ class GridExtractor(BuiltInExtractor):
     bin_sizes: Annotated[tuple[Count, ...], Field(min_length=1, max_length=32)] = (4, 8)
     grid_points: Count = keyword(1000)
     mirror: bool = keyword(False)
+
+    is_dense: ClassVar[bool] = True
 
     def _describe(self, pixels: Array, mask: Array | None) -> Features:
         height, width = pixels.shape[:2]

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from bovw._core.estimator import estimator
+from bovw._core.registry import register
 from bovw._core.schema import Array, NonNegative
 from bovw.features.base import BuiltInExtractor, Features
 
@@ -19,6 +20,7 @@ _SMALLEST_SIDE = 12  # nothing fits in less, and ORB raises on a side of one pix
 _SIFT_PATCH_PER_SIZE = 6  # OpenCV's size is 2 sigma; a descriptor spans 4 bins of 3 sigma
 
 
+@register("sift", "extractor")
 @estimator
 class SIFT(BuiltInExtractor):
     """Lowe's scale- and rotation-invariant features, as 128 bytes each.
@@ -50,6 +52,7 @@ class SIFT(BuiltInExtractor):
         return Features(descriptors.astype(np.uint8), keypoints, "euclidean", size, source)
 
 
+@register("orb", "extractor")
 @estimator
 class ORB(BuiltInExtractor):
     """Fast binary features: 256 bits each, packed in 32 bytes and compared by Hamming distance.

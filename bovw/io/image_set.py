@@ -17,7 +17,7 @@ from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
 from bovw.io.images import rereadable
 
-_BATCHES, _LARGEST_BATCH = 64, 16  # whatever the number of threads, which must change no result
+_BATCHES, _LARGEST_BATCH = 64, 8  # whatever the number of threads, which must change no result
 
 
 class ImageSet:
@@ -45,6 +45,7 @@ class ImageSet:
         self.executor = executor or Executor()
         self.positions: Sequence[int] = range(len(self.items))
         self._on_unreadable, self._may_be_empty = on_unreadable, may_be_empty
+        self.hashes: dict[int, Array] = {}  # perceptual ones, as passes leave them
         self._skipped: set[int] = set()
         self._fingerprints: list[int] = []
         self._stamps: list[int] = []
@@ -141,6 +142,7 @@ class ImageSet:
             "executor": Executor(None, None),
             "_on_unreadable": None,
             "_stamps": [],
+            "hashes": {},
         }
         return vars(self) | local | {"items": items}
 

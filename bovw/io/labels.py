@@ -9,6 +9,7 @@ from pathlib import Path
 from bovw._core.errors import BovwError, BovwWarning, require
 from bovw.io.folders import IMAGE_SUFFIXES, list_images
 from bovw.io.images import PathLike
+from bovw.io.splits import find_parts
 from bovw.io.tables import Row, read_table
 
 _LABEL_HEADERS = ("label", "labels", "class", "classname", "category", "target")
@@ -20,13 +21,20 @@ def list_labeled_images(
 ) -> tuple[list[Path], list[str]]:
     """The images under ``folder``, sorted by name, and the class of each.
 
-    The class is the name of the sub-folder of ``folder`` that holds the image, at any depth.
+    The class is the name of the sub-folder of ``folder`` that holds the image, at any depth;
+    folders such as ``train`` and ``test`` above the classes are passed through.
     With ``labels``, it comes from a CSV file that has a column of file names and one of classes.
     """
     root = Path(folder)
     require(not root.is_file(), f"{root} is a file; give the folder that holds the images")
     paths = list_images(root)
-    if labels is None:
+    if labels is None and (split := find_parts(root)):
+        labelled_parts = [part for part in split if part.has_classes or part.table]
+        require(labelled_parts, f"{root} has parts, but no classes in them; give a labels CSV")
+        listed = (list_labeled_images(part.folder, part.table) for part in labelled_parts)
+        classes = {path: name for each in listed for path, name in zip(*each, strict=True)}
+        reason = f"in {root} that are in no class of any part"
+    elif labels is None:
         parts = {path: path.relative_to(root).parts for path in paths}
         classes = {path: _composed(names[0]) for path, names in parts.items() if len(names) > 1}
         require(classes, f"{root} has no classes; make a sub-folder for each, or give a labels CSV")

@@ -13,6 +13,7 @@ from PIL import Image
 
 from bovw._core.errors import BovwError, BovwWarning, UnreadableImageError, require
 from bovw._core.estimator import Estimator, estimator, is_fitted, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.decode import decode_measurements, is_grey
@@ -52,6 +53,7 @@ class _Survey(NamedTuple):
         return cls(data.model, data.n_bands, data.names, levels, data.is_float)
 
 
+@register("image_reader")
 @estimator
 class ImageReader(Estimator):
     """Reads a set of images, and any met later, so that one measured value gives one byte.

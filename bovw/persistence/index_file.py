@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from bovw import catalog
 from bovw._core.display import html_table
 from bovw._core.errors import require
 from bovw._core.estimator import is_fitted
 from bovw._runtime.lock import locked
+from bovw._runtime.resume import digest
 from bovw.io.images import PathLike
 from bovw.io.inputs import files_in, sources_in
 from bovw.io.output import check_outputs
 from bovw.persistence import store
 from bovw.search.index import ImageIndex
 from bovw.search.plan import Changes
+from bovw.vocabulary.vocabulary import vocabulary_in
 
 
 @dataclass(frozen=True)
@@ -55,10 +56,16 @@ def update_index(
         n_jobs: Threads to use; all cores by default.
         settings: Those of `ImageIndex`. One that is left out or None stays as the file has it;
             ``n_words="auto"`` follows the collection again. A new index has the seed 0.
+            ``vocabulary`` may be any model that holds one, and brings its detector if it has one.
     """
     path, sources = Path(output), sources_in(images)
     check_outputs((path, store.MODEL_FILE))
     files = files_in(sources)
+    if (model := settings.get("vocabulary")) is not None:
+        settings["vocabulary"] = vocabulary_in(model)
+        theirs = getattr(getattr(model, "vectorizer_", model), "extractors_", [None])[0]
+        if hasattr(theirs, "extract") and not getattr(theirs, "is_dense", False):
+            settings["extractor"] = settings.get("extractor") or theirs
     with locked(path):  # before reading the index, so that another update's work is in it
         if rebuild or not path.exists() or not path.stat().st_size:
             index = ImageIndex(random_state=0, n_jobs=n_jobs)
@@ -90,7 +97,7 @@ def _apply(settings: dict[str, Any], index: ImageIndex) -> tuple[str, ...]:
     changed = {
         name: value
         for name, value in settings.items()
-        if value is not None and catalog.describe(value) != catalog.describe(present.get(name))
+        if value is not None and digest(value) != digest(present.get(name))
     }
     index.set_params(**{name: None if v == "auto" else v for name, v in changed.items()})
     return tuple(changed)

@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from bovw import catalog
+from bovw._core import registry
 from bovw.classify.assessment import Assessment
 from bovw.classify.classifier import ImageClassifier
 from bovw.classify.evidence import telling_words
 from bovw.classify.sweep import Sweep
-from bovw.io.images import read_image
 from bovw.io.pictures import embedded
 from bovw.report import charts
 from bovw.report.page import contact_sheet, write_page
@@ -26,8 +25,8 @@ def write_classification_report(
 ) -> None:
     scores = assessment.scores
     shares = scores.confusion / np.maximum(scores.support, 1)[:, None]
-    described = assessment.images.only(scores.positions[scores.predicted >= 0].tolist())
-    words = telling_words(model, described, assessment.labels, _WORDS, _ROWS * _COLUMNS, _SIDE)
+    described = assessment.data.images.only(scores.positions[scores.predicted >= 0].tolist())
+    words = telling_words(model, described, assessment.data.labels, _WORDS, _ROWS * _COLUMNS, _SIDE)
     is_large, ranking = len(scores.classes) > _TABLE_CLASSES, scores.ranking
     parts = {"vectorizer": model.new_vectorizer(), "classifier": model.classifier_}
     write_page(
@@ -39,7 +38,7 @@ def write_classification_report(
         shares=shares,
         confusion_picture=charts.confusion_matrix(shares) if is_large else None,
         curves=ranking and (charts.roc_curve(*ranking), charts.precision_recall_curve(*ranking)),
-        mistakes=_mistakes(assessment),
+        mistakes=_mistakes(model, assessment),
         words={
             name: [
                 (word, embedded(contact_sheet(word.patches, _ROWS, _COLUMNS, _SIDE)))
@@ -50,17 +49,19 @@ def write_classification_report(
         sweep=sweep,
         sweep_plot=sweep and charts.sweep(*sweep.lines()),
         settings=json.dumps(
-            {k: catalog.describe(v) for k, v in parts.items()}, default=lambda _: "reused"
+            {k: registry.describe(v) for k, v in parts.items()}, default=lambda _: "reused"
         ),
     )
 
 
-def _mistakes(assessment: Assessment) -> list[dict[str, Any]]:
-    scores, images = assessment.scores, assessment.images
+def _mistakes(model: ImageClassifier, assessment: Assessment) -> list[dict[str, Any]]:
+    scores, images = assessment.scores, assessment.data.images
     wrong = np.flatnonzero((scores.predicted != scores.truth) & (scores.predicted >= 0))
     return [
         {
-            "picture": embedded(read_image(images.items[scores.positions[row]], max_side=240)),
+            "picture": embedded(
+                model.vectorizer_.reader_.read(images.items[scores.positions[row]], 240).rgb
+            ),
             "path": Path(images.name(scores.positions[row])),
             "truth": scores.classes[scores.truth[row]],
             "predicted": scores.classes[scores.predicted[row]],

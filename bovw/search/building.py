@@ -9,15 +9,19 @@ import numpy as np
 from bovw._core import progress
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
-from bovw.encode.corpus import Corpus, Kind
-from bovw.features.base import Features
+from bovw.features.base import Features, Kind
+from bovw.features.corpus import Corpus
 from bovw.io.identity import fingerprint, full_name, stamp
 from bovw.search import postings
 from bovw.search.collection import Collection
+from bovw.search.embedding import HammingEmbedding
 from bovw.search.inverted import InvertedFile
-from bovw.search.vocabulary import Vocabulary, sample_for, words_for
+from bovw.vocabulary.vocabulary import Vocabulary
 
 _FIRST_BATCH = 256
+_FEATURES_PER_WORD, _USUAL_WORDS, _MOST_WORDS = 24, 1 << 16, 1 << 20
+_LONGEST_LIST = 256  # features a word, on average, past which the vocabulary grows again
+_FEWEST_SAMPLED_PER_WORD = 8
 
 
 @dataclass
@@ -28,9 +32,18 @@ class _IndexedImage:
     shape: tuple[int, int, int]
 
 
-def learn_vocabulary(
-    corpus: Corpus, n_words: int | None, seed: int, n_jobs: int | None
-) -> tuple[Vocabulary, Kind]:
+def words_for(n_features: int) -> int:
+    """The size of vocabulary that suits a collection."""
+    usual = min(n_features // _FEATURES_PER_WORD, _USUAL_WORDS)
+    return max(1, usual, min(n_features // _LONGEST_LIST, _MOST_WORDS))
+
+
+def sample_for(n_words: int) -> int:
+    """How many descriptors are enough to learn that many words from."""
+    return max(_FEWEST_SAMPLED_PER_WORD * n_words, _FEATURES_PER_WORD * _USUAL_WORDS)
+
+
+def learn_vocabulary(corpus: Corpus, n_words: int | None, seed: int) -> Vocabulary:
     """Learn from as few images, drawn at random, as hold enough descriptors.
 
     The corpus remembers their features.
@@ -46,19 +59,23 @@ def learn_vocabulary(
         wanted = n_words or words_for(round(mean * len(corpus.images.kept)))
         more = round((sample_for(wanted) - total) / mean) if mean else taken
     corpus.remember(found)
-    drawn = corpus.only(found)
-    drawn.recipe = None  # so that this stays here, where the features are
     with progress.silenced():
+        drawn = Corpus([found[position] for position in sorted(found)], n_jobs=corpus.n_jobs)
         sample = drawn.sample(sample_for(wanted), seed, with_positions=False)
     problem = f"cannot make {wanted:,} words from {len(sample):,} descriptors"
     require(len(sample) >= wanted or not n_words, f"{problem}; ask for fewer words or add images")
+    # Halving would make a deep tree, and cost a fit for every word.
+    wanted = min(wanted, len(sample))
+    words = Vocabulary(
+        wanted, "auto" if wanted > 256 else 256, idf=False, random_state=seed, n_jobs=corpus.n_jobs
+    )
     with warnings.catch_warnings(action="ignore", category=BovwWarning):  # fewer words will do
-        return Vocabulary.learn(sample, min(wanted, len(sample)), seed, n_jobs), Kind.of(sample)
+        return words.fit_sample(sample)
 
 
 def take_in(
     corpus: Corpus,
-    vocabulary: Vocabulary,
+    embedding: HammingEmbedding,
     kind: Kind,
     kept: Collection,
     earlier: tuple[InvertedFile, Array] | None,
@@ -72,10 +89,10 @@ def take_in(
 
         def enter(position: int) -> _IndexedImage:
             file_fingerprint = fingerprint(images.items[position])
-            return _indexed(corpus.features(position), vocabulary, kind, file_fingerprint)
+            return _indexed(corpus.features(position), embedding, kind, file_fingerprint)
 
         entries = images.map(
-            enter, "Indexing images", corpus.n_jobs, lambda: (corpus.recipe, vocabulary)
+            enter, "Indexing images", corpus.n_jobs, lambda: (corpus.recipe, embedding)
         )
         for position, entry in entries:
             if not len(entry.words):
@@ -90,15 +107,15 @@ def take_in(
             shapes.append(entry.shape)
             yield entry.words, entry.postings
 
-    file = InvertedFile.build(vocabulary.tree.n_leaves, numbered(), earlier)
+    file = InvertedFile.build(embedding.vocabulary.n_words_, numbered(), earlier)
     return file, kept.plus(names, identities, shapes)
 
 
 def _indexed(
-    features: Features, vocabulary: Vocabulary, kind: Kind, file_fingerprint: int
+    features: Features, embedding: HammingEmbedding, kind: Kind, file_fingerprint: int
 ) -> _IndexedImage:
     kind.check(features)
-    words, signatures = vocabulary.quantise(features.descriptors, 1, 1)
+    words, signatures = embedding.quantise(features, 1, 1)
     packed = postings.pack(signatures[:, 0], postings.frames_of(features))
     return _IndexedImage(
         words[:, 0], packed, file_fingerprint, (*postings.size_of(features), len(features))

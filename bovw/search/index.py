@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -14,39 +13,39 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._core.errors import BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
 from bovw._runtime.mapped import blocks_of
 from bovw._runtime.stored import StoredArray
-from bovw.encode.corpus import Corpus, Kind, describe_image
-from bovw.encode.vectorizer import MaxSide
-from bovw.features.base import Extractor
-from bovw.features.grid import GridExtractor
-from bovw.features.sparse import SIFT
+from bovw.features.base import Extractor, Kind
+from bovw.features.channels import Channels, MaxSide
+from bovw.features.corpus import Corpus
+from bovw.features.sparse import ORB, SIFT
+from bovw.io import raster
 from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
-from bovw.io.images import PathLike, load_picture
-from bovw.neighbors.codebook import Metric
-from bovw.neighbors.tree import Tree
+from bovw.io.images import PathLike
+from bovw.io.reader import ImageReader
 from bovw.search import building, postings
 from bovw.search.collection import Collection
+from bovw.search.embedding import HammingEmbedding
 from bovw.search.inverted import InvertedFile
 from bovw.search.plan import Changes, Plan, plan_update
 from bovw.search.query import Query, Region, read_query
 from bovw.search.ranking import Ranking
 from bovw.search.results import SearchResult
-from bovw.search.vocabulary import MAX_WORDS, Vocabulary
-
-type WordCount = Annotated[int, Field(ge=1, le=4 * MAX_WORDS)]
+from bovw.vocabulary.vocabulary import Vocabulary, WordCount, vocabulary_in
 
 _WORDS_PER_QUERY_FEATURE = 3
 
 
+@register("image_index")
 @estimator
 class ImageIndex(Estimator):
     """Finds the images that show the same object or scene as a query.
 
-    An image is a path, an array of pixels, or its :class:`Features`.
+    An image is a path, a file's bytes, an open file, a Pillow image, an array, or its `Features`.
 
     Args:
         extractor: ``SIFT`` that also looks in faint images, by default. ``ORB`` is faster.
@@ -54,11 +53,14 @@ class ImageIndex(Estimator):
         max_side: Larger images are reduced to this many pixels, and queries to twice as many.
         n_candidates: How many of the best images are verified, if ``top`` is less. 0 is none.
         min_inliers: A hit is verified if this many matching points agree on one view.
+        vocabulary: A fitted ``Vocabulary`` to use as it is. It decides the default extractor.
+        channels: The bands of the images to use, by name or by number from 0; all by default.
         random_state: The seed of the vocabulary.
         n_jobs: Threads to use; all cores by default.
 
     Attributes:
         paths_: The absolute path of each image, or None for one given without a file.
+        vocabulary_: The words.
         changes_: What the last ``fit`` or ``update`` did.
     """
 
@@ -67,16 +69,16 @@ class ImageIndex(Estimator):
     max_side: MaxSide = 800
     n_candidates: Annotated[int, Field(ge=0)] = keyword(40)
     min_inliers: Annotated[int, Field(ge=4)] = keyword(12)
+    vocabulary: Vocabulary | None = keyword(None)
+    channels: raster.Channels = keyword(None)
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
     extractor_: Extractor = learned()
     source_: str | None = learned()
-    metric_: Metric = learned()
-    tree_centers_: Array = learned()
-    tree_starts_: Array = learned()
-    tree_children_: Array = learned()
-    projection_: Array = learned()
+    reader_: ImageReader = learned()
+    vocabulary_: Vocabulary = learned()
+    signature_axes_: Array = learned()
     postings_: Array | StoredArray = learned()
     list_starts_: Array = learned()
     list_checksums_: Array = learned()
@@ -87,10 +89,13 @@ class ImageIndex(Estimator):
     n_founders_: Annotated[int, Field(ge=0)] = learned()  # the first images, which gave the words
 
     mapped: ClassVar[tuple[str, ...]] = ("postings_",)
+    shared: ClassVar[tuple[str, ...]] = ("vocabulary",)
     holds_paths: ClassVar[bool] = True
 
     def default_parts(self) -> dict[str, Any]:
-        return {"extractor": SIFT(max_features=1500, contrast_threshold=0.01)}
+        kind = getattr(self.vocabulary, "kind_", Kind(128, "euclidean", None))
+        sift = SIFT(1500, contrast_threshold=0.01, root=kind.source not in ("SIFT", "dense SIFT"))
+        return {"extractor": ORB() if kind.metric == "hamming" else sift}
 
     @property
     def paths_(self) -> list[Path | None]:
@@ -128,9 +133,12 @@ class ImageIndex(Estimator):
         self.check_settings()
         images = ImageSet.of(X, may_be_empty=True)
         plan = plan_update(self._collection, images.items, self.n_jobs, roots)
-        if plan.outgrows(self.n_founders_):  # unless that is only by files that cannot be read
+        can_grow = self.vocabulary is None
+        if can_grow and plan.outgrows(
+            self.n_founders_
+        ):  # unless that is only by files that cannot be read
             plan = plan.only(self._readable(images.of_items(plan.pending, may_be_empty=True)))
-        is_rebuilt = plan.outgrows(self.n_founders_)
+        is_rebuilt = can_grow and plan.outgrows(self.n_founders_)
         if is_rebuilt and not plan.is_repeatable:
             message = "the index has outgrown its vocabulary, but cannot read all its images again"
             warnings.warn(message, BovwWarning, stacklevel=2)
@@ -157,11 +165,12 @@ class ImageIndex(Estimator):
         """The ``top`` images most like a query, or like its ``region``: x, y, width and height."""
         check_is_fitted(self, "postings_")
         require(isinstance(top, int | np.integer) and top >= 1, f"top must be 1 or more, not {top}")
-        features, corner = read_query(query, region, self.extractor_, self.max_side)
+        features, corner = read_query(query, region, self._channels)
         self._kind.check(features)
         with parallel.serial_blas():
-            count, vocabulary = _WORDS_PER_QUERY_FEATURE, self._vocabulary
-            words, signatures = vocabulary.quantise(features.descriptors, count, self.n_jobs)
+            words, signatures = self._embedding.quantise(
+                features, _WORDS_PER_QUERY_FEATURE, self.n_jobs
+            )
         asked = Query(postings.frames_of(features), postings.size_of(features), corner)
         return self._answer(asked, words, signatures, top)
 
@@ -185,9 +194,9 @@ class ImageIndex(Estimator):
         self._keep(self._file, self._collection.moved_with(before, now))
 
     def check_learned(self) -> None:
-        self._vocabulary.check()
+        self._embedding.check()
         self._collection.check()
-        self._file.check(self._vocabulary.tree.n_leaves, self.n_images_)
+        self._file.check(self.vocabulary_.n_words_, self.n_images_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -197,13 +206,16 @@ class ImageIndex(Estimator):
     # The learned attributes are flat, as the file is. These are the things that they make up.
 
     @property
-    def _vocabulary(self) -> Vocabulary:
-        tree = Tree(self.tree_centers_, self.tree_starts_, self.tree_children_, self.metric_)
-        return Vocabulary(tree, self.projection_)
+    def _embedding(self) -> HammingEmbedding:
+        return HammingEmbedding(self.vocabulary_, self.signature_axes_)
+
+    @property
+    def _channels(self) -> Channels:
+        return Channels((self.extractor_,), reader=self.reader_, max_side=self.max_side)
 
     @property
     def _kind(self) -> Kind:
-        return Kind(self.tree_centers_.shape[1], self.metric_, self.source_)
+        return self.vocabulary_.kind_._replace(source=self.source_)
 
     @property
     def _file(self) -> InvertedFile:
@@ -237,30 +249,49 @@ class ImageIndex(Estimator):
     def _readable(self, images: ImageSet) -> list[int]:
         def glance(position: int) -> None:
             if full_name(images.items[position]):
-                load_picture(images.items[position], max_side=1)
+                self.reader_.read(images.items[position], max_side=1)
 
         return [position for position, _ in images.map(glance, "Checking new files", self.n_jobs)]
 
-    def _corpus(self, images: ImageSet, extractor: Any) -> Corpus:
+    def _corpus(self, images: ImageSet, channels: Channels) -> Corpus:
         images.stamps()  # noted before any file is read
-        extract = partial(describe_image, extractor, max_side=self.max_side)
-        return Corpus(images, extract, self.n_jobs, recipe=(extractor, self.max_side))
+        return Corpus(images, channels, self.n_jobs)
 
     def _extend(self, plan: Plan, pending: ImageSet) -> None:
         if len(pending) or len(plan.kept.names) < self.n_images_:
-            corpus, earlier = self._corpus(pending, self.extractor_), (self._file, plan.numbers)
-            self._keep(*building.take_in(corpus, self._vocabulary, self._kind, plan.kept, earlier))
+            corpus, earlier = self._corpus(pending, self._channels), (self._file, plan.numbers)
+            self._keep(*building.take_in(corpus, self._embedding, self._kind, plan.kept, earlier))
         else:
             self._file.verify_all()
             self._keep(self._file, plan.kept)
         self.n_founders_ = plan.n_kept_of(self.n_founders_)
 
     def _build(self, images: ImageSet) -> None:
-        extractor, seed = self._new_part("extractor"), generator(self.random_state).integers(2**32)
-        require(not isinstance(extractor, GridExtractor), "search needs keypoints; use sift or orb")
-        corpus = self._corpus(images, extractor)
-        vocabulary, kind = building.learn_vocabulary(corpus, self.n_words, int(seed), self.n_jobs)
-        self._keep(*building.take_in(corpus, vocabulary, kind, Collection.empty(), None))
-        self.tree_centers_, self.tree_starts_, self.tree_children_, self.metric_ = vocabulary.tree
-        self.projection_, self.source_ = vocabulary.projection, kind.source
-        self.extractor_, self.n_founders_ = extractor, self.n_images_
+        extractor, seed = (
+            self._new_part("extractor"),
+            int(generator(self.random_state).integers(2**32)),
+        )
+        require(
+            not getattr(extractor, "is_dense", False), "search needs keypoints; use sift or orb"
+        )
+        reader = ImageReader(self.channels).fit(images.items, self.n_jobs)
+        corpus = self._corpus(images, Channels((extractor,), reader=reader, max_side=self.max_side))
+        if self.vocabulary is None:
+            words = building.learn_vocabulary(corpus, self.n_words, seed)
+        else:
+            words = vocabulary_in(self.vocabulary)
+            require(
+                self.n_words in (None, words.n_words),
+                f"the vocabulary has {words.n_words:,} words; keep that",
+            )
+            require(
+                not words.position,
+                "these words hold positions, which differ between views; search needs others",
+            )
+        # Descriptors on a grid and at keypoints lie in one space, so either's words serve.
+        source = words.source_ and words.source_.removeprefix("dense ")
+        embedding, kind = HammingEmbedding.of(words, seed), words.kind_._replace(source=source)
+        self._keep(*building.take_in(corpus, embedding, kind, Collection.empty(), None))
+        self.vocabulary_, self.signature_axes_ = embedding
+        self.extractor_, self.reader_, self.source_ = extractor, reader, source
+        self.n_founders_ = self.n_images_

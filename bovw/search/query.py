@@ -8,9 +8,8 @@ from sklearn.base import clone
 
 from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
-from bovw.encode.corpus import describe_image
 from bovw.features.base import Features
-from bovw.features.sparse import ORB, SIFT
+from bovw.features.channels import Channels
 from bovw.io.images import load_picture
 
 type Region = tuple[float, float, float, float]
@@ -29,23 +28,22 @@ class Query(NamedTuple):
 
 
 def read_query(
-    image: Any, region: Region | None, extractor: Any, max_side: int | None
+    image: Any, region: Region | None, channels: Channels
 ) -> tuple[Features, tuple[int, int]]:
     """The features in the pixels of the region, and that region's corner."""
     if isinstance(image, Features):
         return _cropped(image, region) if region is not None else (image, (0, 0))
-    side, corner = max_side and _CLOSER * max_side, (0, 0)
+    (extractor,), max_side, corner = channels.extractors, channels.max_side, (0, 0)
+    side = max_side and _CLOSER * max_side
+    picture = channels.reader.read(image, side if region is None else None)
     if region is not None:
-        pixels = load_picture(image).pixels
-        left, top, right, bottom = _box(region, pixels.shape[1::-1])
-        image, corner = pixels[top:bottom, left:right], (left, top)
-    picture = load_picture(image, side)
-    if max_side and isinstance(extractor, SIFT | ORB):
+        left, top, right, bottom = _box(region, picture.full_size)
+        picture, corner = load_picture(picture.pixels[top:bottom, left:right], side), (left, top)
+    if max_side and hasattr(extractor, "get_params") and "max_features" in extractor.get_params():
         # More than in proportion to the area: clutter must not crowd out a faint object.
         most = extractor.max_features * max(1, max(picture.pixels.shape[:2]) / max_side) ** 4
         extractor = clone(extractor).set_params(max_features=min(int(most), _MOST_FEATURES))
-    features = describe_image(extractor, picture.pixels, None)
-    return features.scaled_to(picture.full_size), corner
+    return channels._replace(extractors=(extractor,)).describe(picture), corner
 
 
 def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, int]]:

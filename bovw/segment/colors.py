@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, is_fitted, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, NonNegative, Seed
 from bovw._runtime import parallel
 from bovw.cluster import Codebook, KMeans
@@ -41,6 +42,7 @@ _CHUNK = 1 << 15
 _SAMPLE = 30_000
 
 
+@register("colors", "segmenter")
 @estimator
 class ColorSegmenter(Estimator):
     """Clusters the colours of a photo, or of many, and labels every pixel with one of them.
@@ -77,7 +79,7 @@ class ColorSegmenter(Estimator):
     palette_: Array = learned()
     shares_: Array = learned()
     centers_: Array = learned()
-    reader_: ImageReader = learned(ImageReader.of_format_1())
+    reader_: ImageReader = learned()
 
     def default_parts(self) -> dict[str, Any]:
         return {"clusterer": KMeans(tol=1e-3)}

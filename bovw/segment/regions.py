@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, generator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Positive, Seed
 from bovw.features.color_spaces import to_space
 from bovw.io.images import load_picture
@@ -31,6 +32,7 @@ _COMPACTNESS = 10.0
 _LEVEL_PER_SCALE = 0.35  # so that doubling the scale about halves the number of regions
 
 
+@register("regions", "segmenter")
 @estimator
 class RegionSegmenter(Estimator):
     """Divides a photo into connected regions, by merging superpixels that look alike.

@@ -6,7 +6,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 
 import bovw
-from bovw import BovwError, ImageClassifier, catalog
+from bovw import BovwError, ImageClassifier
+from bovw._core import registry
 from bovw.app.launch import prepare
 
 BLANK = np.zeros((60, 60), np.uint8)
@@ -23,7 +24,7 @@ def test_unseen_tiles_are_classified(model, held_out):
 def test_the_default_is_the_histogram_preset():
     preset = prepare("train", flags={"images": "a", "output": "b"})
     default = ImageClassifier().default_parts()["vectorizer"]
-    assert catalog.describe(default) == catalog.describe(preset.vectorizer())
+    assert registry.describe(default) == registry.describe(preset.vectorizer())
 
 
 @pytest.mark.filterwarnings("ignore:.*has no features")

@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn import metrics
 from sklearn.base import clone
 
-from bovw import SVM, DenseSIFT, Histogram, ImageClassifier, ImageVectorizer
+from bovw import SVM, DenseSIFT, Histogram, ImageClassifier, ImageVectorizer, Vocabulary
 from bovw.classify.folds import deal_folds
 from bovw.classify.scores import Scores
 from bovw.classify.validation import Workbench
@@ -75,7 +75,7 @@ def test_work_that_settings_share_is_done_once(train, monkeypatch):
         original = getattr(owner, name)
         monkeypatch.setattr(owner, name, lambda *a: calls.update([name]) or original(*a))
 
-    count(DenseSIFT, "extract"), count(Histogram, "_learn_words"), count(Histogram, "_pool")
+    count(DenseSIFT, "extract"), count(Vocabulary, "fit_sample"), count(Histogram, "_pool")
     models = [
         small(k, norm, kernel)
         for kernel in ("linear", "chi2")
@@ -86,7 +86,7 @@ def test_work_that_settings_share_is_done_once(train, monkeypatch):
     Workbench(ImageSet(train[0]), labels, many_passes=True).compare(
         models, [np.arange(75) % 5 == 0]
     )
-    assert calls == {"extract": 75, "_learn_words": 2, "_pool": 4 * 75}
+    assert calls == {"extract": 75, "fit_sample": 2, "_pool": 4 * 75}
 
 
 def test_a_block_of_noise_is_weighed_down(rng):

@@ -6,14 +6,15 @@ import shutil
 import pytest
 
 import bovw
-from bovw import BovwError, catalog
+from bovw import BovwError
+from bovw._core import registry
 from bovw.app.launch import prepare
 
 
 @pytest.mark.parametrize("name", ["histogram", "vlad", "fisher", "accurate"])
 def test_a_preset_in_python_is_the_command_lines(cli, name):
     task = prepare("train", name, flags={"images": "photos", "output": "model"})
-    assert catalog.describe(bovw.preset(name)) == catalog.describe(task.model())
+    assert registry.describe(bovw.preset(name)) == registry.describe(task.model())
     assert name in cli("train", "--help").out
 
 

@@ -9,8 +9,8 @@ from sklearn.frozen import FrozenEstimator
 
 from bovw import BovwError, BovwWarning, DenseSIFT, Features, Histogram
 from bovw.cluster import MiniBatchKMeans
-from bovw.encode.corpus import Corpus
-from bovw.encode.projection import Projector, fit_projection
+from bovw.features.corpus import Corpus
+from bovw.vocabulary.projection import Projector, fit_projection
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from bovw import ORB, SIFT, BovwError, DenseSIFT, Features
 EXTRACTORS = [DenseSIFT(), SIFT(), ORB()]
 
 
-def plain_dense_sift(grey, step, size, root):
+def plain_dense_sift(grey, step, size, root, noise=0):
     down, across = np.gradient(grey.astype(float))
     octants = np.arctan2(down, across) / (np.pi / 4)
     apart = np.abs((octants[..., None] - np.arange(8) + 4) % 8 - 4)
@@ -21,6 +21,7 @@ def plain_dense_sift(grey, step, size, root):
     for y in range(0, grey.shape[0] - 3 * size, step):
         for x in range(0, grey.shape[1] - 3 * size, step):
             bins = planes[y::size, x::size][:4, :4] * np.outer(window, window)[..., None]
+            bins = np.maximum(bins / (size * window.sum()) ** 2, noise / 128)
             clipped = np.minimum(bins.ravel() / np.linalg.norm(bins), 0.2)
             unit = np.sqrt(clipped / clipped.sum()) if root else clipped / np.linalg.norm(clipped)
             yield x + 1.5 * size, y + 1.5 * size, *np.minimum(512 * unit, 255)
@@ -31,8 +32,9 @@ def plain_dense_sift(grey, step, size, root):
 )
 def test_dense_sift_matches_the_plain_method(photo, step, size, height, width, root):
     grey = photo[60 : 60 + height, 90 : 90 + width, 1]
-    features = DenseSIFT(step, (size,), root).extract(grey)
-    expected = np.array(list(plain_dense_sift(grey, step, size, root)))
+    noise = step % 3
+    features = DenseSIFT(step, (size,), root, noise=noise).extract(grey)
+    expected = np.array(list(plain_dense_sift(grey, step, size, root, noise)))
     np.testing.assert_array_equal(features.keypoints[:, :2], expected[:, :2])
     errors = np.abs(features.descriptors - expected[:, 2:])
     assert errors.mean() < 0.7
@@ -43,7 +45,7 @@ def test_dense_sift_matches_the_plain_method(photo, step, size, height, width, r
 def test_the_steepest_gradients_do_not_overflow(size):
     stripes = (np.add.outer(np.arange(200), np.arange(230)) // 2 % 2 * 255).astype(np.uint8)
     expected = np.array(list(plain_dense_sift(stripes, 33, size, root=False)))[:, 2:]
-    found = DenseSIFT(33, (size,), root=False).extract(stripes).descriptors
+    found = DenseSIFT(33, (size,), root=False, noise=0).extract(stripes).descriptors
     np.testing.assert_allclose(found, expected, atol=3)
 
 

@@ -63,7 +63,8 @@ def test_a_command_gives_the_same_files(cli, client, address, data, model_file, 
     alone, expected, before = cli(*job.split()), contents(folder / "out"), tasks_run(client)
     shutil.rmtree("out")
     shared = cli(*job.split(), "--scheduler", address)
-    assert (shared.status, shared.out, shared.err) == (0, alone.out, alone.err)
+    said = [line for line in alone.err.splitlines() if not line.startswith("Compiling")]
+    assert (shared.status, shared.out, shared.err.splitlines()) == (0, alone.out, said)
     assert contents(folder / "out") == expected
     assert all(count > before[worker] for worker, count in tasks_run(client).items())
     assert not any(

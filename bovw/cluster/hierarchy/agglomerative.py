@@ -9,6 +9,7 @@ lazy from scipy.cluster import hierarchy
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, NonNegative
 from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
@@ -16,6 +17,7 @@ from bovw.cluster.distances import DistanceMetric
 from bovw.cluster.hierarchy.dendrogram import Dendrogram
 
 
+@register("agglomerative", "clusterer")
 @estimator
 class AgglomerativeClustering(DistanceClusterer):
     """Merges the two closest clusters until one is left, then cuts that tree.

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array
 from bovw._runtime import remote
 from bovw.cluster.base import CentreClusterer, check_count
@@ -28,6 +29,7 @@ _UPPER_ITERATIONS, _LAST_ITERATIONS = 8, 5
 _ROWS_PER_CHILD, _UPPER_ROWS = 256, 1 << 15  # of the sample that a quick split learns from
 
 
+@register("hierarchical_kmeans", "clusterer")
 @estimator
 class HierarchicalKMeans(CentreClusterer):
     """Splits clusters until there are enough; those with more error get more parts.

@@ -12,6 +12,7 @@ from pydantic import Field
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, NonNegative
 from bovw._runtime import mapped, remote
 from bovw.cluster.base import CentreClusterer, check_count
@@ -32,6 +33,7 @@ class Solution(NamedTuple):
     distances: Array
 
 
+@register("kmeans", "clusterer")
 @estimator
 class KMeans(CentreClusterer):
     """Lloyd's k-means for bytes, floats or packed bits, with merging and splitting.
@@ -73,7 +75,7 @@ class KMeans(CentreClusterer):
 
     errors_: Array = learned()
     n_iter_: int = learned()
-    reach_: float | None = learned(absent=None)
+    reach_: float | None = learned()
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
         """Cluster the rows of ``X``."""

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, NonNegative
 from bovw._runtime import parallel
 from bovw.cluster.base import CentreClusterer
@@ -22,6 +23,7 @@ _START_ROWS_PER_CLUSTER = 16
 _START_ITERATIONS = 5
 
 
+@register("minibatch_kmeans", "clusterer")
 @estimator
 class MiniBatchKMeans(CentreClusterer):
     """K-means in which each centre is the running mean of the rows that it has been given.

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import estimator, generator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, Seed
 from bovw._runtime import parallel
 from bovw.cluster.any_distance import MAX_PAIRED_ROWS, DistanceClusterer
@@ -22,6 +23,7 @@ from bovw.cluster.points import checked_weights
 _BLOCK_CELLS = 1 << 22
 
 
+@register("kmedoids", "clusterer")
 @estimator
 class KMedoids(ClassNamePrefixFeaturesOutMixin, TransformerMixin, DistanceClusterer):
     """Swaps a medoid for another row whenever that lowers the sum of distances (FasterPAM).

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
+from bovw._core.registry import register
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Positive, Seed
 from bovw._runtime import parallel
 from bovw.cluster.kmeans import KMeans
@@ -24,6 +25,7 @@ _NEGLIGIBLE = {np.float32: 1e-5, np.float64: 1e-7}
 _START_TOLERANCE = 5e-3
 
 
+@register("gaussian_mixture", "clusterer")
 @estimator
 class GaussianMixture(DensityMixin, Estimator):
     """Gaussians, fitted by expectation-maximisation from a k-means start.

@@ -1,96 +1,69 @@
 """The features of many images, extracted when they are needed."""
 
+import copy
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
-from bovw._core.errors import BovwError, require
+from bovw._core.errors import BovwError
 from bovw._core.schema import Array
-from bovw.features.base import BuiltInExtractor, Features
-from bovw.io.identity import is_path
+from bovw.features.base import Features, Kind
+from bovw.features.channels import PRECOMPUTED, Channels
+from bovw.features.perceptual_hash import perceptual_hash
 from bovw.io.image_set import ImageSet
-from bovw.io.images import load_picture
-from bovw.neighbors.codebook import Metric
 
 REMEMBERED_BYTES = 1 << 28
 
 _SHARES_PER_IMAGE = 4  # the most that one image gives to make up for poorer ones
 
 
-class Kind(NamedTuple):
-    """What descriptors must share to be compared."""
-
-    length: int
-    metric: Metric
-    source: str | None
-
-    @classmethod
-    def of(cls, features: Features) -> Kind:
-        return cls(features.descriptors.shape[1], features.metric, features.source)
-
-    def check(self, features: Features) -> None:
-        """Refuse features of another kind. Those of unknown source need only fit."""
-        other = Kind.of(features)
-        is_same_source = None in (self.source, other.source) or self.source == other.source
-        if len(features) and not (self[:2] == other[:2] and is_same_source):
-            raise BovwError(f"it has {other}, but the vocabulary has {self}; use one extractor")
-
-    def __str__(self) -> str:
-        return f"{self.source or self.metric} descriptors of length {self.length}"
-
-
-def as_features(item: Any) -> Features:
-    """Features as they are, or from a bare matrix of descriptors, or from OpenCV's None."""
-    if isinstance(item, Features):
-        return item
-    require(
-        not is_path(item), "an encoder takes features; for files, use ImageVectorizer(encoder=...)"
-    )
-    return Features(np.empty((0, 0), np.uint8) if item is None else item)
-
-
-def describe_image(extractor: Any, image: Any, max_side: int | None) -> Features:
-    """The features of an image, once reduced, with keypoints in the original's pixels."""
-    if isinstance(image, Features):
-        return image
-    picture = load_picture(image, max_side)
-    pixels = picture.pixels if isinstance(extractor, BuiltInExtractor) else picture.rgb
-    features = as_features(extractor.extract(pixels))
-    if features.image_size is None:
-        features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
-    return features.scaled_to(picture.full_size)
-
-
 class Corpus:
     """Passes over the features of a set of images, with flat memory.
 
-    Up to ``remember`` bytes of features are kept for later passes.
+    Args:
+        remember: Up to this many bytes of features are kept for later passes.
+        is_hashed: Whether a pass leaves each image's perceptual hash in ``images.hashes``.
     """
 
     def __init__(
         self,
         images: Any,
-        extract: Callable[[Any], Features] = as_features,
+        channels: Channels | None = None,
         n_jobs: int | None = None,
         remember: int = 0,
-        recipe: object = None,
+        is_hashed: bool = False,
     ) -> None:
-        self.recipe = recipe  # all that decides an image's features; None if they are given
-        self.images, self._extract, self.n_jobs = ImageSet.of(images), extract, n_jobs
-        self._remembered: dict[int, Features] = {}
+        self.images, self.channels, self.n_jobs = (
+            ImageSet.of(images),
+            channels or Channels(),
+            n_jobs,
+        )
+        self._channel, self._is_hashed = 0, is_hashed
+        self._remembered: dict[int, list[Features]] = {}
         self._room = [remember]  # in a list, so that views share it
+
+    @property
+    def recipe(self) -> object:
+        """All that decides an image's features; None if they are given."""
+        is_given = self.channels.extractors[0] == PRECOMPUTED
+        return None if is_given else (self.channels, self._channel, self._is_hashed)
 
     def remember(self, features: dict[int, Features]) -> None:
         """Keep the features of some images, by position, whatever room they take."""
-        self._remembered.update(features)
+        self._remembered |= {position: [each] for position, each in features.items()}
 
-    def only(self, positions: Iterable[int]) -> Corpus:
+    def only(self, positions: Iterable[int]) -> Self:
         """A view of some of the images."""
-        view = object.__new__(Corpus)
-        vars(view).update(vars(self), images=self.images.only(positions))
+        view = copy.copy(self)
+        view.images = self.images.only(positions)
+        return view
+
+    def of_channel(self, channel: int) -> Self:
+        """A view whose :meth:`map` and :meth:`sample` take another channel than the first."""
+        view = copy.copy(self)
+        view._channel = channel
         return view
 
     def map[Result](
@@ -100,10 +73,27 @@ class Corpus:
 
         ``recipe`` is all else that decides the function's results.
         """
-        whole = None if self.recipe is None else lambda: (self.recipe, recipe)
-        return self.images.map(
-            lambda i: function(self.features(i)), description, self.n_jobs, whole
+        return self._map(lambda found: function(*found), [self._channel], description, recipe, None)
+
+    def map_channels(
+        self,
+        function: Callable[[list[Features]], Any],
+        description: str,
+        recipe: object,
+        finish: Any,
+    ) -> Iterator[tuple[int, Any]]:
+        """Like :meth:`map`, with every channel's features. `ImageSet.map` has ``finish``."""
+        return self._map(
+            function, range(len(self.channels.extractors)), description, recipe, finish
         )
+
+    def features(self, position: int) -> Features:
+        return self._described(position, [self._channel])[0][0]
+
+    def __copy__(self) -> Self:
+        view = object.__new__(type(self))
+        vars(view).update(vars(self))
+        return view
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker extracts for itself, and keeps nothing."""
@@ -152,14 +142,42 @@ class Corpus:
         keypoints = np.pad(table[:, 1:] - 0.5, ((0, 0), (0, 2))) if with_positions else None
         return Features(descriptors, keypoints, kind.metric, (1, 1), kind.source)
 
-    def features(self, position: int) -> Features:
+    def _map(
+        self, function: Any, wanted: Iterable[int], description: str, recipe: object, finish: Any
+    ) -> Iterator[tuple[int, Any]]:
+        def work(position: int) -> tuple[Any, Array | None]:
+            features, hashed = self._described(position, wanted)
+            return function(features), hashed
+
+        def finish_batch(batch: list[Any]) -> Iterable[Any]:
+            results, hashes = zip(*batch, strict=True)
+            return zip(finish(results), hashes, strict=True)
+
+        whole = None if self.recipe is None else lambda: (self.recipe, recipe)
+        found = self.images.map(
+            work, description, self.n_jobs, whole, None, finish and finish_batch
+        )
+        for position, (result, hashed) in found:
+            if hashed is not None:
+                self.images.hashes.setdefault(position, hashed)
+            yield position, result
+
+    def _described(
+        self, position: int, wanted: Iterable[int]
+    ) -> tuple[list[Features], Array | None]:
+        """Some channels' features of an image, and its hash if that is wanted."""
+        hashed = self.images.hashes.get(position)
         if position in self._remembered:
-            return self._remembered[position]
-        features = self._extract(self.images.items[position])
-        if features.descriptors.nbytes < self._room[0]:
-            self._room[0] -= features.descriptors.nbytes
-            self._remembered[position] = features
-        return features
+            return [self._remembered[position][channel] for channel in wanted], hashed
+        picture = self.channels.read(self.images.items[position])
+        if self._is_hashed and hashed is None and not isinstance(picture, Features):
+            hashed = perceptual_hash(picture)
+        if self._room[0] <= 0:
+            return [self.channels.describe(picture, channel) for channel in wanted], hashed
+        found = [self.channels.describe(picture, c) for c in range(len(self.channels.extractors))]
+        self._room[0] -= sum(features.descriptors.nbytes for features in found)
+        self._remembered[position] = found
+        return [found[channel] for channel in wanted], hashed
 
 
 def _earliest(drawn: list[tuple[Array, Array]], size: int) -> tuple[Array, Array]:

@@ -1,0 +1,67 @@
+"""Tested recipes for an image classifier: the settings of its vectorizer and of its SVM."""
+
+from collections.abc import Callable
+from typing import Any
+
+from bovw.classify.svm import SVM
+from bovw.encode.histogram import Histogram
+from bovw.features.color import DenseColor
+from bovw.features.dense_sift import DenseSIFT
+lazy from bovw.encode.fisher import Fisher
+lazy from bovw.encode.vlad import VLAD
+
+DEFAULT_PRESET = "histogram"
+
+_STRIPS = 1, (3, 1)
+
+
+def histogram() -> dict[str, Any]:
+    """Soft word counts in a spatial pyramid. This is what `train` uses unless told otherwise."""
+    return {
+        "extractor": DenseSIFT("auto"),
+        "encoder": Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3), probe=1.5),
+        "color": DenseColor("auto", grid_points=400),
+        "classifier": SVM(weigh_blocks=True),
+    }
+
+
+def vlad() -> dict[str, Any]:
+    """Between histograms and Fisher vectors, in both accuracy and time."""
+    return {
+        "extractor": DenseSIFT("auto", (4, 6, 10), grid_points=2000),
+        "encoder": VLAD(384, pca=64, position=1.0, pyramid=_STRIPS),
+        "color": DenseColor("auto", grid_points=400),
+        "classifier": SVM(weigh_blocks=True),
+    }
+
+
+def fisher() -> dict[str, Any]:
+    """The best balance of accuracy and time."""
+    return {
+        "extractor": DenseSIFT("auto", (4, 7, 12), grid_points=1400, smoothing=0.06),
+        "encoder": Fisher(128, pca=64, position=0.7, pyramid=_STRIPS, min_share=0.02),
+        "color": DenseColor("auto", grid_points=400),
+        "classifier": SVM(weigh_blocks=True),
+    }
+
+
+def accurate() -> dict[str, Any]:
+    """Three channels. Cross-validation weighs colour, layout, and left against right."""
+    return {
+        "extractor": (
+            DenseSIFT("auto", (4, 6, 9, 13), grid_points=2000, mirror=True),
+            DenseSIFT("auto", (3, 5, 8), grid_points=3000),
+            DenseColor("auto", (2, 4, 8), grid_points=1000, mirror=True),
+        ),
+        "encoder": (
+            Fisher(256, pca=64, position=1.0, pyramid=_STRIPS, sample_size=200_000),
+            Fisher(96, pca=64, position=1.0, pyramid=(1, 3)),
+            Fisher(96, pca=64, position=0.5, pyramid=_STRIPS),
+        ),
+        "classifier": SVM(weigh_blocks=True),
+    }
+
+
+PRESETS: dict[str, Callable[[], dict[str, Any]]] = {
+    recipe.__name__: recipe for recipe in (histogram, vlad, fisher, accurate)
+}

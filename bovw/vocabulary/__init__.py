@@ -1,0 +1,1 @@
+"""Visual words: the one vocabulary, under every encoder and the index."""
