@@ -82,7 +82,7 @@ def predict(model: ImageClassifier, images: Any, top: int = 3) -> Predictions:
         images: A folder, a file, or a list of folders and images.
         top: How many classes to list for each image.
     """
-    require(isinstance(model, ImageClassifier), "the model comes first: predict(model, images)")
+    require(isinstance(model, ImageClassifier), "give a classifier first, as bovw.load reads it")
     require(isinstance(top, int | np.integer) and top >= 1, f"top must be 1 or more, not {top}")
     images = images_in(images)
     probabilities, is_blank = model.apply("predict_proba", images)

@@ -55,3 +55,8 @@ def way_to(path: str | Path, start: str | Path) -> str:
         return os.path.relpath(path, start)
     except ValueError:
         return os.path.abspath(path)  # noqa: PTH100
+
+
+def file_key(path: str | Path) -> tuple[str, int]:
+    """The same for two full names only if they are one file, on a disk that ignores case."""
+    return folded(path), stamp(path)

@@ -7,7 +7,7 @@ from typing import Any
 
 from bovw._core.errors import require
 from bovw.io.folders import list_images
-from bovw.io.identity import folded, full_name, is_path
+from bovw.io.identity import file_key, folded, full_name, is_path
 from bovw.io.image_set import ImageSet
 
 
@@ -39,7 +39,7 @@ def name_inputs(sources: ImageSet) -> dict[Path, Path]:
     seen = set()
     for source in map(Path, sources.items):
         for path in list_images(source):
-            if (place := full_name(path)) not in seen:
+            if (place := file_key(full_name(path))) not in seen:
                 seen.add(place)
                 names[path] = path.relative_to(source) if source.is_dir() else Path(path.name)
     return names

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bovw._core.display import html_table
-from bovw._core.errors import require
+from bovw._core.errors import BovwError, require, suggest
 from bovw._core.estimator import is_fitted
 from bovw._runtime.lock import locked
 from bovw._runtime.resume import digest
@@ -92,12 +92,14 @@ def update_index(
 def _apply(settings: dict[str, Any], index: ImageIndex) -> tuple[str, ...]:
     """Set those that were given, and name the ones that differ."""
     present = index.get_params(deep=False)
+    for name in settings.keys() - present.keys():
+        raise BovwError(f"an index has no setting '{name}'; {suggest(name, present)}")
     present["n_words"] = index.n_words or "auto"
     present["extractor"] = index.extractor or index.default_parts()["extractor"]
     changed = {
         name: value
         for name, value in settings.items()
-        if value is not None and digest(value) != digest(present.get(name))
+        if value is not None and digest(value) != digest(present[name])
     }
     index.set_params(**{name: None if v == "auto" else v for name, v in changed.items()})
     return tuple(changed)

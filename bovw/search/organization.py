@@ -14,7 +14,7 @@ from bovw._runtime.lock import locked
 from bovw.cluster.base import by_size
 from bovw.cluster.points import group_sums
 from bovw.io.folders import listed_in
-from bovw.io.identity import full_name
+from bovw.io.identity import file_key, full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike
 from bovw.io.inputs import files_in, sources_in
@@ -115,9 +115,9 @@ def organize(
 
 def _each_once(photos: ImageSet) -> ImageSet:
     """A link is no duplicate of its file: whoever deleted that file would lose the photo."""
-    best: dict[str, Path] = {}
+    best: dict[object, Path] = {}
     for path in sorted(photos.items, key=Path.is_symlink):
-        best.setdefault(os.path.realpath(path), path)
+        best.setdefault(file_key(os.path.realpath(path)), path)
     chosen = set(best.values())
     return photos.of_items([path for path in dict.fromkeys(photos.items) if path in chosen])
 

@@ -12,7 +12,7 @@ import numpy as np
 from bovw._core.errors import BovwWarning
 from bovw._core.schema import Array
 from bovw._runtime import parallel
-from bovw.io.identity import fingerprint, full_name, stamp
+from bovw.io.identity import fingerprint, folded, full_name, stamp
 from bovw.io.images import PathLike
 from bovw.search.collection import Collection
 
@@ -78,6 +78,10 @@ def plan_update(
     number_of = {name: number for number, name in enumerate(known.names) if name}
     pending = {full_name(image) or position: image for position, image in enumerate(images)}
     stamps = {name: stamp(name) for name in (*number_of, *pending) if isinstance(name, str)}
+    spellings: dict[tuple[str, int], str] = {}
+    for name, mark in stamps.items():  # a disk that ignores case has many names for a file
+        if mark and spellings.setdefault((folded(name), mark), name) != name:
+            pending.pop(name, None)
     fingerprints = _fingerprints(known, number_of, stamps, n_jobs)
 
     names, identities = list(known.names), known.identities.copy()

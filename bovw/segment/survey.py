@@ -106,6 +106,8 @@ def segment_images(
     output, sources = Path(output), sources_in(images)
     method: Any = segmenter or ColorSegmenter()
     by_color = isinstance(method, ColorSegmenter)
+    is_known = by_color or isinstance(method, RegionSegmenter)
+    require(is_known, f"give a ColorSegmenter or a RegionSegmenter, not {method!r}")
     require(by_color or not shared, "regions share no palette; leave out --shared")
     if shared or not (by_color and is_fitted(method)):
         method = clone(method).set_params(random_state=method.random_state or 0)

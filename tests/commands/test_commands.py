@@ -95,7 +95,7 @@ def test_train_from_a_table_with_a_reused_vocabulary(cli, textures, train, tmp_p
     )
     assert (fitted.vectorizer_.encoder_.norm, fitted.vectorizer_.extractors_[0].step) == ("l2", 4)
     assert fitted.classes_.tolist() == ["br", "ga", "gr", "re"]
-    assert "pca" in cli("info", model).out
+    assert cli("info", model, "--json").json()["vectorizer"]["encoder"]["vocabulary"] == "reused"
     assert "another extractor" in cli(*arguments, "--set", "extractor=sift").error()
     assert "n_words=20" in cli(*arguments, "-k", 30).error()
 

@@ -29,7 +29,7 @@ def test_another_model_does_not_replace_an_index(cli, root, data, tmp_path, comm
 def test_an_output_is_not_written_under_a_misleading_name(cli, model_file, data, tmp_path):
     photo = data / "photos/cat.jpg"
     assert "--json" in cli("predict", model_file, photo, "-o", tmp_path / "out.json").error()
-    assert "folder" in cli("segment", photo, "-o", tmp_path / "out.png").error()
+    assert "-o takes a folder" in cli("segment", photo, "-o", tmp_path / "out.png").error()
     assert not list(tmp_path.glob("out*"))
 
 

@@ -3,6 +3,7 @@
 import copy
 import json
 import os
+import re
 import shutil
 import struct
 import subprocess
@@ -16,10 +17,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from ruamel.yaml import YAML
 
 import bovw
 from bovw import BovwError
 from bovw.app.launch import prepare
+from bovw.config.settings import simplified
 from bovw.io import images
 from bovw.persistence import store
 from bovw.persistence.tensors import open_tensors, write_tensors
@@ -111,16 +114,28 @@ def test_our_files_are_safetensors(model_file):
 
 
 @settings(max_examples=150)
-@given(st.randoms(use_true_random=True))
-def test_a_damaged_config_is_refused_or_gives_a_task(root, tmp_path, chance):
+@given(st.randoms())
+def test_a_damaged_config_is_refused_by_name_or_read_as_written(root, tmp_path, chance):
     text = chance.choice(sorted((root / "configs").iterdir())).read_text()
     for _ in range(chance.randint(1, 3)):
         place = chance.randrange(len(text))
         insert = chance.choice([*":-[]{}&*!|>'\"\n\t #%0\0", "", "~", "<<: ", "? ", "1e999"])
         text = text[:place] + insert + text[place + chance.randint(0, 8) :]
     (path := tmp_path / "a.yaml").write_text(text)
-    with suppress(BovwError):
-        assert hasattr(prepare(None, str(path)), "run")
+    try:
+        task = prepare(None, str(path))
+    except BovwError as error:
+        assert re.fullmatch(r".*a\.yaml.*|'\w+' is missing; .*", str(error))  # noqa: PT017
+        return
+    written = {simplified(key): value for key, value in YAML(typ="safe").load(text).items()}
+    assert type(task).__name__.lower() == simplified(written.pop("task"))
+    held = {simplified(name): value for name, value in vars(task).items()}
+    assert written.keys() - {"preset"} <= held.keys()
+    for name, value in written.items():
+        if isinstance(value, int | float):  # not clipped, rounded or passed over
+            assert held[name] in (value, (value,), tmp_path / str(value))
+        elif isinstance(held.get(name), Path):
+            assert held[name] == tmp_path / os.path.expanduser(value)  # noqa: PTH111
 
 
 def past_each_limit(folder):

@@ -143,6 +143,6 @@ def test_bad_files_and_our_own_results_are_no_reason_to_rebuild(cli, album, upda
     for number in range(10):
         (album / f"{number}.jpg").write_bytes(b"torn")
     (album / "loop.jpg").symlink_to("loop.jpg")
-    cli("segment", album / "cat.jpg", "-o", album / "segments")
-    cli("organize", album, "-o", album / "sorted", "--copies")
+    assert cli("segment", album / "cat.jpg", "-o", album / "segments").status == 0
+    assert cli("organize", album, "-o", album / "sorted", "--copies").status == 0
     assert update() == ((0, 0, 0, 0, 4), False)
