@@ -12,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, Transfor
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from bovw._core.errors import BovwError, BovwWarning, require
+from bovw._core.errors import BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, keyword, learned
 from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
@@ -135,6 +135,24 @@ def set_count(method: Any, count: int) -> Any:
     return method.set_params(**{name: count})
 
 
+def fit_to_metric(method: Any, metric: str) -> Any:
+    """Ready a clusterer to find centres that will be used by ``metric``, or refuse its own.
+
+    The default, Euclidean, counts as no choice. Any other is kept.
+    """
+    name, own = type(method).__name__, metric_of(method)
+    is_apart = metric == "hamming" or own in ("cosine", "hamming", "precomputed")
+    require(
+        own in ("euclidean", metric) or not is_apart,
+        f"these centres are used by {metric} distance, so {own} cannot find them; "
+        f"leave out {name}'s metric",
+    )
+    if metric == "hamming":
+        require("metric" in method.get_params(), f"{name} cannot cluster bits; use KMeans")
+        method.set_params(metric=metric)
+    return method
+
+
 def find_centres(
     method: Any, count: int, rows: Array, weights: Array | None = None, metric: Metric = "euclidean"
 ) -> Array:
@@ -142,11 +160,8 @@ def find_centres(
     name = type(method).__name__
     problem = f"{name} has no centres; use k-means, k-medoids or a mixture"
     require(hasattr(method, "predict"), problem)
-    if metric == "hamming":
-        require("metric" in method.get_params(), f"{name} cannot cluster bits; use KMeans")
-        method.set_params(metric=metric)
-    elif (own := metric_of(method)) in ("cosine", "hamming", "precomputed"):
-        raise BovwError(f"these centres are used by Euclidean distance, so {own} cannot find them")
+    require(metric in ("euclidean", "hamming"), f"centres cannot be searched by {metric} distance")
+    fit_to_metric(method, metric)
     if weights is not None:
         require(has_fit_parameter(method, "sample_weight"), f"{name} takes no sample_weight")
     set_count(method, count).fit(rows, **({} if weights is None else {"sample_weight": weights}))

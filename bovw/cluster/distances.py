@@ -45,9 +45,7 @@ def pairwise_distances(
         p: The power of the ``minkowski`` distance.
         categorical: For ``gower``, the positions of columns whose numbers are only codes.
     """
-    known = get_args(Distance.__value__)
-    require(metric in known, f"there is no metric {metric!r}; {suggest(metric, known)}")
-    require(p >= 1, f"p must be at least 1, not {p}")
+    require(metric != "precomputed" or Y is None, "precomputed distances are all in X; omit Y")
     tables = [as_table(each) for each in ([X] if Y is None else [X, Y])]
     widths = [table.shape[1] for table in tables]
     require(len(set(widths)) == 1, f"X has {widths[0]} columns, and Y has {widths[-1]}")
@@ -81,6 +79,9 @@ class DistanceMetric:
         categorical: Sequence[int] | None,
         n_jobs: int | None,
     ) -> Self:
+        known = get_args(Distance.__value__)
+        require(metric in known, f"there is no metric {metric!r}; {suggest(metric, known)}")
+        require(p >= 1, f"p must be at least 1, not {p}")
         is_square = metric != "precomputed" or table.shape[0] == table.shape[1]
         require(is_square, f"precomputed distances must be square, not {table.shape}")
         if metric == "minkowski":

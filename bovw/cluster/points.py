@@ -14,7 +14,7 @@ from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import mapped, parallel
-from bovw.neighbors.codebook import Codebook, Metric
+from bovw.neighbors.codebook import Codebook, Metric, as_packed_bits
 
 MAX_MAGNITUDE = 1e100  # sums of squares stay far inside float64
 MAX_DENSIFIED = 1 << 29  # cells of a sparse matrix that are worth making dense
@@ -161,15 +161,6 @@ def check_finite(rows: Array, n_jobs: int | None = 1) -> None:
             is_finite = np.isfinite(rows[row]).all()
             cause = f"a number beyond {MAX_MAGNITUDE:g}" if is_finite else "NaN or infinity"
             raise BovwError(f"row {row} holds {cause}; drop the row or replace the value")
-
-
-def as_packed_bits(rows: Array) -> Array:
-    require(
-        rows.dtype == np.uint8 or (rows.dtype.kind in "iu" and 0 <= rows.min() <= rows.max() < 256),
-        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}; "
-        "for categories, use KMedoids",
-    )
-    return rows.astype(np.uint8, copy=False)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Array:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from bovw._core.errors import BovwError
+from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
 from bovw._native.jit import read_only
 from bovw._runtime import parallel
@@ -43,6 +43,8 @@ class Codebook:
 
     def __init__(self, centres: Array, metric: Metric = "euclidean") -> None:
         self.metric = metric
+        _check_metric(metric)
+        centres = as_packed_bits(np.asarray(centres)) if metric == "hamming" else centres
         self.centres = np.array(centres, np.uint8 if metric == "hamming" else np.float64, order="C")
         if self.centres.ndim != 2 or not self.centres.size or not np.isfinite(self.centres).all():
             raise BovwError("centres must be a matrix of finite numbers, one centre a row")
@@ -187,12 +189,32 @@ def conformed(rows: Array, n_columns: int, metric: Metric) -> Array:
     """Rows as the kernels take them: contiguous bytes, floats, or bits in 32-bit words."""
     if rows.ndim != 2 or rows.shape[1] != n_columns:
         raise BovwError(f"rows of shape {rows.shape} need {n_columns} columns")
+    _check_metric(metric)
     if metric == "hamming":
         if rows.dtype != np.uint8:
             raise BovwError(f"Hamming distance needs bits packed in uint8, not {rows.dtype}")
         return read_only(panels.padded(rows, np.uint8).view(np.uint32))
     is_native = rows.dtype in (np.uint8, np.float32)
     return read_only(np.ascontiguousarray(rows, None if is_native else np.float64))
+
+
+def as_packed_bits(rows: Array) -> Array:
+    is_whole = rows.dtype.kind in "iu"
+    require(
+        rows.dtype == np.uint8
+        or (is_whole and rows.min(initial=0) >= 0 and rows.max(initial=0) < 256),
+        f"metric='hamming' takes bits packed in bytes, as numpy.packbits gives, not {rows.dtype}; "
+        "for categories, use KMedoids",
+    )
+    return rows.astype(np.uint8, copy=False)
+
+
+def _check_metric(metric: str) -> None:
+    require(
+        metric in ("euclidean", "hamming"),
+        f"centres are searched by 'euclidean' or 'hamming' distance, not {metric!r}; "
+        "for the cosine, scale rows and centres to unit length, or else use pairwise_distances",
+    )
 
 
 def _round(

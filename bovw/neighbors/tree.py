@@ -28,7 +28,10 @@ class Tree(NamedTuple):
         return len(self.centres) - (len(self.starts) - 1)
 
     def nearest(self, rows: Array, count: int = 1, n_jobs: int | None = 1) -> tuple[Array, Array]:
-        """Like `Codebook.nearest`, but following only the ``count`` nearest nodes at each level."""
+        """Like `Codebook.nearest`, but following only the ``count`` nearest nodes at each level.
+
+        With one, a tie goes to the first child, as in fitting and in DBoW; else to the lowest node.
+        """
         columns, count = self.centres.shape[1], min(count, self.n_leaves)
         rows, centres = (conformed(each, columns, self.metric) for each in (rows, self.centres))
         if centres.dtype == np.uint8 and (rows.dtype != np.uint8 or columns > _MAX_BYTE_COLUMNS):
@@ -95,7 +98,8 @@ def _descend(
                     for entry in range(starts[node - n_leaves], starts[node - n_leaves + 1]):
                         child = children[np.uint64(entry)]
                         distance = squared_distance(rows, row, centres, np.uint32(child))
-                        if distance <= distances[row, width - 1]:
+                        last = distances[row, width - 1]
+                        if distance < last or (distance == last and width > 1):
                             insert_neighbor(labels, distances, row, child, distance)
             n_branches = 0
             for rank in range(width):

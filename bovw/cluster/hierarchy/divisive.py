@@ -14,7 +14,7 @@ from bovw._core.estimator import estimator, generator, learned
 from bovw._core.registry import register
 from bovw._core.schema import Array
 from bovw._runtime import remote
-from bovw.cluster.base import CentreClusterer, check_count
+from bovw.cluster.base import CentreClusterer, check_count, fit_to_metric
 from bovw.cluster.hierarchy.dendrogram import Dendrogram
 from bovw.cluster.hierarchy.splitting import Growth
 from bovw.cluster.kmeans import KMeans
@@ -123,10 +123,7 @@ class HierarchicalKMeans(CentreClusterer):
 
     def _method(self, points: Points, n_parts: int, is_last: bool) -> Any:
         """The flat method for a round that splits clusters into about ``n_parts`` each."""
-        method = self._new_part("clusterer")
-        if points.is_bits:
-            require("metric" in method.get_params(), f"{type(method).__name__} cannot cluster bits")
-            method.set_params(metric="hamming")
+        method = fit_to_metric(self._new_part("clusterer"), self.metric)
         if self.clusterer is not None or self._halves:
             return method
         method.set_params(init="random", n_init=1, refine=False)

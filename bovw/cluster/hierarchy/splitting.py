@@ -145,20 +145,23 @@ def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:
     found = method.solve(points)
     errors = points.totals(found.distances, found.labels, count)
     parts = Parts.of(points, found.labels, found.centres, errors)
-    return parts if parts.masses.all() else _at_means(points, found.labels)
+    return parts if parts.masses.all() else _around(points, found.centres)
 
 
 def _at_means(points: Points, labels: Array) -> Parts:
-    """A part at the mean of each label that has any weight."""
+    """A centre at the mean of each label that has any weight."""
     used = np.unique(labels[points.weights > 0])
     labels = np.searchsorted(used, labels).clip(max=len(used) - 1).astype(np.int32)
-    means = ClusterSums.of(points, labels, len(used)).means(
-        np.zeros((len(used), points.n_coordinates))
-    )
-    centres = points.centres_at(means)
-    parts = map(points.take, _members(labels, list(range(len(used)))))
-    errors = [own.total(own.nearest(at[None])[1]) for own, at in zip(parts, centres, strict=True)]
-    return Parts.of(points, labels, centres, np.array(errors))
+    sums = ClusterSums.of(points, labels, len(used))
+    means = sums.means(np.zeros((len(used), points.n_coordinates)))
+    return _around(points, points.as_given(points.centres_at(means)))
+
+
+def _around(points: Points, centres: Array) -> Parts:
+    """Each row goes to its nearest centre, as it will in the tree. A centre that gets none goes."""
+    labels, distances = points.nearest(centres)
+    parts = Parts.of(points, labels, centres, points.totals(distances, labels, len(centres)))
+    return parts if parts.masses.all() else _around(points, centres[parts.masses > 0])
 
 
 def _members(labels: Array, wanted: list[int]) -> list[Array]:

@@ -8,8 +8,8 @@ from sklearn.utils import check_array
 from bovw._core.errors import require
 from bovw._core.schema import Array
 from bovw.cluster.base import check_count
-from bovw.cluster.points import Points, as_packed_bits
-from bovw.neighbors.codebook import Codebook
+from bovw.cluster.points import Points
+from bovw.neighbors.codebook import Codebook, as_packed_bits
 
 type Start = Literal["k-means++", "random"] | np.ndarray | tuple[Any, ...]
 
