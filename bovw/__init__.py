@@ -31,6 +31,8 @@ lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
 lazy from bovw.segment.regions import RegionSegmenter
 lazy from bovw.segment.survey import Survey, segment_images
+lazy from bovw.table.clusterer import TableClusterer
+lazy from bovw.table.clustering import Clustering
 lazy from bovw.vocabulary.vocabulary import Vocabulary
 
 __version__ = "0.4.0"
@@ -42,6 +44,7 @@ __all__ = [
     "Assessment",
     "BovwError",
     "BovwWarning",
+    "Clustering",
     "ColorSegmenter",
     "DenseColor",
     "DenseSIFT",
@@ -60,6 +63,7 @@ __all__ = [
     "RegionSegmenter",
     "SearchResult",
     "Survey",
+    "TableClusterer",
     "Training",
     "UnreadableImageError",
     "Vocabulary",

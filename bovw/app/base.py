@@ -10,7 +10,8 @@ lazy from pydantic import Field
 
 from bovw._core.errors import BovwWarning, UnreadableImageError, require
 from bovw.app.options import option
-lazy from bovw._core.estimator import Estimator, is_fitted
+lazy from bovw._core import registry
+lazy from bovw._core.estimator import is_fitted
 lazy from bovw._core.schema import Jobs, SeedNumber
 lazy from bovw._runtime import remote, resume
 lazy from bovw._runtime.executor import Executor
@@ -125,11 +126,12 @@ def _is_newer(path: Path, moment: float) -> bool:
     return False
 
 
-def load_model(path: Path, n_jobs: int | None, *kinds: type[Estimator], remedy: str) -> Any:
-    """The fitted model in a file, which must be of one of these kinds."""
+def load_model(path: Path, n_jobs: int | None, *kinds: str, remedy: str) -> Any:
+    """The fitted model in a file, which must have one of these registered names."""
     model = store.load(path, n_jobs)
     found = ("a fitted " if is_fitted(model) else "an unfitted ") + type(model).__name__
-    require(is_fitted(model) and isinstance(model, kinds), f"{path} holds {found}; {remedy}")
+    is_right = is_fitted(model) and registry.name_of(model) in kinds
+    require(is_right, f"{path} holds {found}; {remedy}")
     return model
 
 

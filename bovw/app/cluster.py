@@ -7,21 +7,21 @@ from typing import Annotated, Any, Literal
 lazy from pydantic import Field
 lazy from sklearn.base import BaseEstimator
 
-from bovw._core.errors import BovwError
 from bovw.app.base import LearningTask, LongTask, Outcome, counted
 from bovw.app.options import argument, option, required, setting
 lazy from bovw._core import registry
 lazy from bovw._core.schema import Count, NonNegative
 lazy from bovw.app.methods import implied_cut, with_short_forms
 lazy from bovw.cluster.base import metric_of
-lazy from bovw.cluster.kmeans import KMeans
 lazy from bovw.cluster.points import Distance
 lazy from bovw.config.settings import Settings
-lazy from bovw.io.output import check_outputs
+lazy from bovw.io.output import FileKind, check_outputs, together
+lazy from bovw.io.provenance import Provenance
+lazy from bovw.persistence import store
 lazy from bovw.report.clustering import write_clustering_report
 lazy from bovw.report.page import REPORT_FILE, figure
-lazy from bovw.table.clustering import Clustering, cluster_table
-lazy from bovw.table.dataset import ReadingOptions, read_dataset
+lazy from bovw.table.clusterer import TableClusterer
+lazy from bovw.table.clustering import Clustering
 lazy from bovw.table.matrix import Scaling
 lazy from bovw.table.output import tables_in, write_tables
 
@@ -35,7 +35,7 @@ class Cluster(LearningTask, LongTask):
     writes_folder = True
     unused = ("strict",)
 
-    table: Path = argument("TABLE", "A CSV, .npy or .npz file.")
+    table: Path = argument("TABLE", "A CSV file, a workbook, or a .npy or .npz file.")
     output: Path = required("-o --output DIR", "The folder to write to.")
     k: Count | Literal["auto"] = option("-k N|auto", "The number of clusters.", "auto")
     height: NonNegative | None = option("--height X", "Cut the dendrogram here instead.")
@@ -53,7 +53,7 @@ class Cluster(LearningTask, LongTask):
         "--ignore COLUMN...", "Leave a column out; repeat it, or use commas.", ()
     )
     keep: tuple[str | int, ...] = option(
-        "--keep COLUMN...", "Use a column that would be left out.", ()
+        "--keep COLUMN...", "Count a column in full that would be left out.", ()
     )
     categorical: tuple[str | int, ...] = option(
         "--categorical COLUMN...", "Take a column's numbers as codes.", ()
@@ -65,6 +65,9 @@ class Cluster(LearningTask, LongTask):
     )
     header_line: Annotated[int, Field(ge=0)] | None = option(
         "--header-line N", "The line that names the columns; 0 if none does."
+    )
+    sheet: str | int | None = option(
+        "--sheet NAME", "The sheet of a workbook; the largest by default."
     )
     report: Path | None = option(
         "--report FILE.html", "Where the page goes; `DIR/report.html` by default."
@@ -82,46 +85,40 @@ class Cluster(LearningTask, LongTask):
         return with_short_forms(given)
 
     def run(self) -> Outcome:
-        report = self.report or self.output / "report.html"
+        report, model_file = self.report or self.output / "report.html", self.output / "model.bovw"
         tables = tables_in(self.output, self.table, self.clusterer)
-        check_outputs(*tables, (report, REPORT_FILE))
+        kind = FileKind("model of a table", store.MODEL_FILE.signature + rb".*table_clusterer")
+        outputs = [*tables, (model_file, kind), (report, REPORT_FILE)]
+        check_outputs(*outputs)
         self.claim()
-        method: Any = self.clusterer or KMeans()
-        method.set_params(n_jobs=self.jobs)
-        if hasattr(method, "random_state"):
-            method.set_params(random_state=self.seed)
-        ignore, keep, coded = (
-            list(map(str, c)) for c in (self.ignore, self.keep, self.categorical)
-        )
-        is_square = metric_of(method) == "precomputed"
-        dataset = read_dataset(
-            self.table, ReadingOptions(ignore, keep, coded, self.header_line, is_square)
-        )
-        try:
-            count = None if isinstance(self.k, str) else self.k
-            found = cluster_table(dataset, method, self.scale, count, self.height)
-        except BovwError as error:
-            raise type(error)(f"{self.table}: {error}") from error
+        provenance = Provenance(self.output / "labels.csv", [self.table])
+        model = TableClusterer(self.k, random_state=self.seed, n_jobs=self.jobs)
+        namesakes = model.get_params().keys() & vars(self).keys()
+        model.set_params(**{name: getattr(self, name) for name in namesakes})
+        found = model.cluster(self.table)
 
         notes = list(_notes(found))
-        write_tables(self.output, found)
-        write_clustering_report(report, self.table.name, found, notes)
-        written = f"Wrote {', '.join(str(path) for path, _ in tables)} and {report}"
+        with together():
+            provenance.save()
+            write_tables(self.output, found)
+            store.save(model, model_file)
+            write_clustering_report(report, self.table.name, found, notes)
+        written = f"Wrote {', '.join(str(path) for path, _ in outputs[:-1])} and {report}"
         return Outcome(_as_data(found), [*notes, *_findings(found), written])
 
 
 def _as_data(found: Clustering) -> dict[str, Any]:
-    dataset = found.dataset
     return {
         "n_clusters": len(found.sizes),
         "rows": len(found.labels),
         "sizes": found.sizes,
         "outliers": found.n_outliers,
         "method": registry.name_of(found.method),
-        "columns": {c.name: "categories" if c.categories else "numbers" for c in dataset.used},
-        "left_out": {c.name: c.left_out for c in dataset.columns if c.left_out},
-        "standardised": found.matrix.is_standardised,
-        "missing_cells": found.matrix.n_missing,
+        "columns": {c.name: c.kind for c in found.columns if c.is_used},
+        "weights": {name: weight for name, weight in found.weights.items() if weight < 1},
+        "left_out": {c.name: c.kind for c in found.columns if not c.is_used},
+        "standardised": found.is_standardised,
+        "missing_cells": found.n_missing,
         "scores": found.scores._asdict(),
         "evidence": found.choice and found.choice.evidence,
     }
@@ -129,18 +126,25 @@ def _as_data(found: Clustering) -> dict[str, Any]:
 
 def _notes(found: Clustering) -> Iterator[str]:
     """Which columns were used, and how."""
-    dataset, matrix, method = found.dataset, found.matrix, found.method
-    metric = metric_of(method)
-    if numbers := [column.name for column in dataset.used if not column.categories]:
-        how = "standardised" if matrix.is_standardised else "as they are"
-        yield f"Numbers, {'scaled by range' if metric == 'gower' else how}: {_listed(numbers)}"
-    if categories := [column.name for column in dataset.used if column.categories]:
-        yield f"Categories: {_listed(categories)}"
-    if left_out := [f"{c.name} ({c.left_out})" for c in dataset.columns if c.left_out]:
+    method, metric = found.method, metric_of(found.method)
+    scaled = "standardised" if found.is_standardised else "as they are"
+    scaled = "scaled by range" if metric == "gower" else scaled
+    titles = {
+        "numbers": f"Numbers, {scaled}",
+        "times": "Times, as seconds",
+        "categories": "Categories",
+    }
+    for kind, title in titles.items():
+        weights = {c.name: found.weights[c.name] for c in found.columns if c.kind == kind}
+        if names := [n if w == 1 else f"{n} (weight {w:.1f})" for n, w in weights.items() if w]:
+            yield f"{title}: {_listed(names)}"
+    if unrelated := [name for name, weight in found.weights.items() if not weight]:
+        yield f"Unrelated to the rest, so counted only with --keep: {_listed(unrelated)}"
+    if left_out := [f"{c.name} ({c.kind})" for c in found.columns if not c.is_used]:
         yield f"Left out: {_listed(left_out)}"
-    if matrix.n_missing:
+    if found.n_missing:
         how = _GAPS.get(metric, "filled in from similar rows")
-        yield f"Missing cells: {matrix.n_missing:,}, {how}"
+        yield f"Missing cells: {found.n_missing:,}, {how}"
 
     facts = [registry.name_of(method), f"{metric} distance"]
     if hasattr(method, "linkage"):
@@ -150,7 +154,7 @@ def _notes(found: Clustering) -> Iterator[str]:
         (sampled, "of the rows"),
         (getattr(method, "condense", 0), "condensed points"),
     ):
-        if size and size < len(matrix.rows):
+        if size and size < len(found.rows):
             facts.append(f"on {size:,} {what}")
     yield f"Method: {', '.join(map(str, facts))}"
     if choice := found.choice:
@@ -164,8 +168,8 @@ def _findings(found: Clustering) -> Iterator[str]:
     clusters, rows = counted(len(found.sizes), "cluster"), counted(len(found.labels), "row")
     yield f"Found {clusters} in {rows}{outliers}."
     yield f"Sizes: {_listed([f'{size:,}' for size in found.sizes], '; ')}"
-    telling = sorted(found.traits, key=lambda trait: -trait.strength)[:_TELLING]
-    if len(found.sizes) > 1 and len(found.traits) > 1 and not found.dataset.is_encoded:
+    telling = found.telling_traits[:_TELLING]
+    if len(found.sizes) > 1 and len(found.traits) > 1 and not found.table.is_encoded:
         shares = (f"{trait.name} {trait.strength:.0%}" for trait in telling)
         yield f"Variation that lies between the clusters: {', '.join(shares)}"
     scores = zip(

@@ -1,12 +1,13 @@
-"""Classify images."""
+"""Classify images, or place the rows of a table in clusters."""
 
 from pathlib import Path
 
 from bovw._core.errors import require
-from bovw.app.base import LongTask, Outcome, Paths, Table, counted
+from bovw.app.base import LongTask, Outcome, Paths, Table, counted, load_model
 from bovw.app.options import argument, option
+lazy from bovw._core import registry
 lazy from bovw._core.schema import Count
-lazy from bovw.app.models import load_classifier
+lazy from bovw.app.placement import place_rows
 lazy from bovw.classify.prediction import PREDICTIONS_FILE, predict
 lazy from bovw.io.folders import list_images
 lazy from bovw.io.output import check_outputs, together
@@ -15,10 +16,10 @@ lazy from bovw.report.prediction import write_prediction_report
 
 
 class Predict(LongTask):
-    """Name the most likely classes of images."""
+    """Name the most likely classes of images, or the clusters of a table's rows."""
 
     model: Path = argument("MODEL", "A model file.")
-    images: Paths = argument("IMAGES...", "Images or folders.")
+    images: Paths = argument("IMAGES...", "Images or folders; for a model from `cluster`, a table.")
     output: Path | None = option("-o --output --csv FILE.csv", "Write a table.")
     top: Count = option("--top N", "How many classes to list for each image.", 3)
     report: Path | None = option(
@@ -28,8 +29,14 @@ class Predict(LongTask):
     def run(self) -> Outcome:
         is_json = self.output and self.output.suffix.lower() == ".json"
         require(not is_json, f"-o writes CSV; for JSON, use --json > {self.output}")
+        remedy = "it knows no classes, so make a model with 'bovw train' or 'bovw cluster'"
+        model = load_model(
+            self.model, self.jobs, "image_classifier", "table_clusterer", remedy=remedy
+        )
+        if registry.name_of(model) == "table_clusterer":
+            require(not self.report, "--report is for images; for a table, use -o or --json")
+            return place_rows(model, self.model, self.images, self.output)
         check_outputs((self.output, PREDICTIONS_FILE), (self.report, REPORT_FILE))
-        model = load_classifier(self.model, self.jobs)
         images = self.image_set(list_images(self.images))
         found = predict(model, images, self.top)
         header = *found.header[:-1], found.header[-1] * (self.top > 1)

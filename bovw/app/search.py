@@ -44,7 +44,7 @@ class Search(Task):
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))
         region, remedy = self._region(), "make an index with 'bovw index'"
-        index: ImageIndex = load_model(self.index, self.jobs, ImageIndex, remedy=remedy)
+        index: ImageIndex = load_model(self.index, self.jobs, "image_index", remedy=remedy)
         given = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
         index.set_params(**{name: value for name, value in given.items() if value is not None})
         queries = self.image_set(list_images(self.query))

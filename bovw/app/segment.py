@@ -94,7 +94,7 @@ class Segment(LearningTask, LongTask):
                 is_alone, "a saved palette is used as it is; leave out -k, --shared and the rest"
             )
             remedy = "give the palette.bovw that 'bovw segment --shared' writes"
-            return load_model(self.palette, self.jobs, ColorSegmenter, remedy=remedy)
+            return load_model(self.palette, self.jobs, "colors", remedy=remedy)
         segmenter = self.segmenter or ColorSegmenter()
         by_color = isinstance(segmenter, ColorSegmenter)
         require(not (self.regions and by_color), "--regions needs a segmenter of type 'regions'")

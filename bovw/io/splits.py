@@ -33,11 +33,11 @@ class Part(NamedTuple):
 def find_parts(root: Path) -> list[Part]:
     """The parts under ``root``; none if its sub-folders are classes, one ``train`` or not."""
     inside = [path.relative_to(root).parts[:-1] for path in list_images(root)]
-    while len(names := {each[0] for each in inside if each}) == 1 and not _role(*names):
+    while len(names := {each[0] for each in inside if each}) == 1 and not part_named(*names):
         root, inside = root.joinpath(*names), [each[1:] for each in inside]  # as an archive unpacks
     parts = []
     for name in sorted(names):
-        if role := _role(name):
+        if role := part_named(name):
             folder, below = root / name, {each[1:] for each in inside if each[:1] == (name,)}
             while len(only := {each[:1] for each in below}) == 1 and _is_wrapper(min(only), role):
                 folder, below = folder.joinpath(*only.pop()), {each[1:] for each in below}
@@ -50,7 +50,7 @@ def find_parts(root: Path) -> list[Part]:
     return parts if (is_all or has_classes if len(roles) > 1 else is_all and has_classes) else []
 
 
-def _role(name: str) -> Role | None:
+def part_named(name: str) -> Role | None:
     """``Training``, ``seg_test``, ``valSet`` and ``train2017`` are parts; ``trainers`` is none."""
     words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)
     for role, pattern in _WORDS.items():
@@ -60,4 +60,6 @@ def _role(name: str) -> Role | None:
 
 
 def _is_wrapper(name: tuple[str, ...], role: Role) -> bool:
-    return bool(name) and (_role(name[0]) == role or bool(re.fullmatch(_FILLER, name[0].lower())))
+    return bool(name) and (
+        part_named(name[0]) == role or bool(re.fullmatch(_FILLER, name[0].lower()))
+    )

@@ -12,11 +12,11 @@ from bovw.report import charts
 from bovw.report.page import write_page
 from bovw.table.clustering import Clustering
 
-_POINTS_SHOWN, _CELLS_SHOWN, _TRAITS_SHOWN, _CLUSTERS_SHOWN = 10_000, 1 << 23, 16, 200
+_POINTS_SHOWN, _CELLS_SHOWN, _CLUSTERS_SHOWN = 10_000, 1 << 23, 200
 
 
 def write_clustering_report(path: Path, name: str, found: Clustering, notes: list[str]) -> None:
-    rows, labels, tree, choice = found.matrix.rows, found.labels, found.dendrogram, found.choice
+    rows, labels, tree, choice = found.rows, found.labels, found.dendrogram, found.choice
     count = min(_POINTS_SHOWN, max(500, _CELLS_SHOWN // rows.shape[1]))
     shown = np.sort(np.random.default_rng(0).permutation(len(rows))[:count])
     clusters = [
@@ -34,7 +34,7 @@ def write_clustering_report(path: Path, name: str, found: Clustering, notes: lis
         notes=notes,
         scores=found.scores,
         clusters=clusters,
-        traits=sorted(found.traits, key=lambda trait: -trait.strength)[:_TRAITS_SHOWN],
+        traits=found.telling_traits,
         n_traits=len(found.traits),
         scatter=charts.scatter(*_plane(found, shown), labels[shown]),
         dendrogram=charts.dendrogram(tree, labels) if tree and len(tree.linkage) else None,
@@ -44,11 +44,12 @@ def write_clustering_report(path: Path, name: str, found: Clustering, notes: lis
 
 def _plane(found: Clustering, shown: Array) -> tuple[Array, list[str]]:
     """Two coordinates for some rows, and their names: the table's own, or principal components."""
-    dataset, rows, method = found.dataset, found.matrix.rows, found.method
-    names = [column.name for column in dataset.used]
-    if len(names) <= 2 and not any(column.categories for column in dataset.used):
-        points = np.column_stack([dataset.values[shown], shown + 1])[:, :2]
-        return points, [*names, "Row"][:2]
+    rows, method = found.rows, found.method
+    used = [column for column in found.columns if column.is_used]
+    counted = {i: column for i, column in enumerate(used) if found.weights[column.name]}
+    if len(counted) <= 2 and all(column.kind == "numbers" for column in counted.values()):
+        points = np.column_stack([found.values[shown][:, list(counted)], shown + 1])[:, :2]
+        return points, [*(column.name for column in counted.values()), "Row"][:2]
     points = rows[shown].astype(np.float64)
     if metric_of(method) in ("gower", "hamming"):  # a row is placed by its distances to some others
         distance = distance_of(method, rows)

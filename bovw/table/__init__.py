@@ -1,1 +1,1 @@
-"""From a table as people save it to a matrix that can be clustered."""
+"""Clustering tables as people have them. `clusterer` is the entry."""

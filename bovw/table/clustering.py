@@ -1,34 +1,50 @@
-"""Clustering a table, with all that there is to say about the result."""
+"""All that there is to say about a table's clusters."""
 
-import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from bovw._core.errors import BovwWarning, require
+from bovw._core.display import html_table
 from bovw._core.schema import Array
-from bovw.cluster.base import by_size, metric_of, set_count
 from bovw.cluster.hierarchy.dendrogram import Dendrogram
-from bovw.cluster.validation.scores import ClusterScorer, Scores
-from bovw.cluster.validation.selection import Choice, choose_n_clusters, distance_of
-from bovw.table.dataset import Dataset
-from bovw.table.matrix import Matrix, Scaling, as_matrix
-from bovw.table.profile import Trait, traits_of
+from bovw.cluster.validation.scores import Scores
+from bovw.cluster.validation.selection import Choice
+from bovw.table.columns import Column
+from bovw.table.profile import Trait
+from bovw.table.source import Table
 
-_LEAVES_FOR_A_HEIGHT = 512
+_TRAITS_SHOWN = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clustering:
-    dataset: Dataset
-    matrix: Matrix
-    method: Any
-    choice: Choice | None
-    labels: Array  # 0 for the largest cluster, and -1 for an outlier
-    order: Array  # the method's own number for each cluster
+    """What `TableClusterer.cluster` found.
+
+    Attributes:
+        labels: The cluster of each row: 0 for the largest, and -1 for an outlier.
+        columns: How each column was treated.
+        weights: How much each column in use counts, from 0 to 1.
+        n_missing: The number of gaps in those columns.
+        traits: Each of those columns across the clusters.
+        choice: The evidence for the number of clusters, if that was chosen.
+        method: The fitted clusterer; ``numbers`` has ours for each of its clusters.
+        values: The columns in use, as numbers; ``rows`` is what the clusterer saw of them.
+    """
+
+    labels: Array
+    columns: list[Column] = field(repr=False)
+    weights: dict[str, float] = field(repr=False)
+    is_standardised: bool
+    n_missing: int
+    traits: list[Trait] = field(repr=False)
     scores: Scores
-    traits: list[Trait]
+    choice: Choice | None = field(repr=False)
+    method: Any
+    numbers: Array = field(repr=False)
+    table: Table = field(repr=False)
+    values: Array = field(repr=False)
+    rows: Array = field(repr=False)
 
     @property
     def sizes(self) -> list[int]:
@@ -42,51 +58,22 @@ class Clustering:
     def dendrogram(self) -> Dendrogram | None:
         return getattr(self.method, "dendrogram_", None)
 
+    @property
+    def telling_traits(self) -> list[Trait]:
+        """The few that most set the clusters apart, in that order."""
+        return sorted(self.traits, key=lambda trait: -trait.strength)[:_TRAITS_SHOWN]
 
-def cluster_table(
-    dataset: Dataset, method: Any, scaling: Scaling, count: int | None, height: float | None
-) -> Clustering:
-    """Into ``count`` clusters, or at a ``height``; with neither, the count is chosen."""
-    if metric_of(method) == "gower":
-        coded = tuple(i for i, column in enumerate(dataset.used) if column.categories)
-        method.set_params(categorical=coded + tuple(method.categorical or ()))
-    matrix, choice = as_matrix(dataset, metric_of(method), scaling), None
-    if matrix.n_empty:
-        message = f"{matrix.n_empty:,} row(s) had no value in use, and got a cluster by guess"
-        warnings.warn(message, BovwWarning, stacklevel=2)
-    if height is not None:
-        require(count is None, "give a number of clusters or a height, not both")
-        found = _cut(method, matrix.rows, height)
-    else:
-        if count is None:
-            count = (choice := choose_n_clusters(matrix.rows, method)).n_clusters
-        found = set_count(method, _at_most_distinct(matrix.rows, count)).fit_predict(matrix.rows)
-
-    labels, order = by_size(found)
-    scores = ClusterScorer(distance_of(method, matrix.rows), matrix.rows).score(labels)
-    traits = traits_of(dataset, labels)
-    return Clustering(dataset, matrix, method, choice, labels, order, scores, traits)
-
-
-def _cut(method: Any, rows: Array, height: float) -> Array:
-    has_tree = hasattr(type(method), "dendrogram_")
-    require(has_tree, "only a dendrogram has heights; add --method ward, or another linkage")
-    if hasattr(method, "distance_threshold"):
-        return method.set_params(distance_threshold=height).fit_predict(rows)
-    method.set_params(n_clusters=min(len(rows), _LEAVES_FOR_A_HEIGHT), branching=2)
-    with warnings.catch_warnings(action="ignore", category=BovwWarning):
-        labels = method.fit(rows).dendrogram_.cut(height=height)
-    problem = f"that height gives {_LEAVES_FOR_A_HEIGHT} clusters or more; raise it"
-    require(labels.max() + 1 < _LEAVES_FOR_A_HEIGHT, problem)
-    return labels
-
-
-def _at_most_distinct(rows: Array, count: int) -> int:
-    """Some methods would rather part equal rows than give fewer clusters."""
-    seen = set()
-    for row in rows:
-        seen.add(row.tobytes())
-        if len(seen) >= count or count > len(rows):
-            return count
-    warnings.warn(f"there are only {len(seen)} distinct rows", BovwWarning, stacklevel=3)
-    return len(seen)
+    def _repr_html_(self) -> str:
+        traits, sizes = self.telling_traits, self.sizes
+        cells = (
+            [
+                f"{value:,.5g}" if isinstance(value, float) else value or ""
+                for value in trait.typical
+            ]
+            for trait in traits
+        )
+        return html_table(
+            ["cluster", "rows", *(trait.name for trait in traits)],
+            zip(range(len(sizes)), sizes, *cells, strict=True),
+            "Each cluster's mean or commonest value",
+        )

@@ -1,6 +1,7 @@
 """Numbers as spreadsheets write them."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -8,87 +9,67 @@ import numpy as np
 
 from bovw._core.schema import Array
 
-MISSING = frozenset({"", "na", "n/a", "nan", "null", "?", "#n/a", "<na>"})
-_NO_NUMBER = MISSING | {"-", "--", "–", "—", ".", "none", "n.a.", "missing", "#div/0!", "#value!"}  # noqa: RUF001
+_NO_NUMBER = re.compile(r"(?i)[-–—.?]*|n[./]?a\.?|nan|null|none|missing|<na>|\\n|#[a-z/0]+[!?]?")  # noqa: RUF001
 _DRESSING = re.compile(r"[\s'’%$€£¥]")  # noqa: RUF001
-_WITH_UNIT = re.compile(
-    r"([A-Z]{1,2}\$|EUR|USD|GBP|CHF)?\s*[-+]?[\d.,]+( [^\d]{1,8}|[a-zµ°][^\d]{0,4})?"
-)
+_WITH_UNIT = re.compile(r"([A-Z]{1,2}\$|[A-Z]{3} )?[-+]?[\d.,]*\d( \D{1,8}[23]?|[a-zµ°]\D{0,4})?")
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?",
-        re.ASCII,
+        rf"[-+]?(([1-9]\d{{0,2}}(\{group}\d{{3}})+|\d+)(\{mark}\d*)?|\{mark}\d+)([eE][-+]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
 
 
 def is_missing(cell: str) -> bool:
-    """Whether a cell among numbers stands for none."""
-    return cell.strip().lower() in _NO_NUMBER
+    """Whether a cell among numbers or dates stands for none."""
+    return bool(_NO_NUMBER.fullmatch(cell.strip()))
 
 
-def is_number(cell: str) -> bool:
-    return bool(marks_fitting(cell))
+def unit_of(cell: str) -> str | None:
+    """What leads or follows a number, if anything; None if the cell is no number."""
+    if any(pattern.fullmatch(_bare(cell, "")) for pattern in _NUMBER.values()):
+        return ""
+    found = _WITH_UNIT.fullmatch(cell.strip())
+    return (found and (found[1] or found[2] or "").strip()) or None
 
 
-def is_word(cell: str) -> bool:
-    return not is_missing(cell) and not is_number(cell)
+def shown_mark(cells: Sequence[str], unit: str = "") -> str:
+    """The decimal mark that a column shows; none if, like 1,234, it could have either."""
+    bare = [_bare(cell, unit) for cell in cells]
+    points, commas = (sum(map(bool, map(each.fullmatch, bare))) for each in _NUMBER.values())
+    return "" if points == commas else "." if points > commas else ","
 
 
-def decimal_marks(columns: Sequence[Sequence[str]], delimiter: str) -> list[str]:
-    """Each column's mark. Where 1,234 leaves it open, other columns decide, or the separator."""
-    marks = []
-    for cells in columns:
-        fits = [marks_fitting(cell) for cell in cells]
-        points, commas = fits.count({"."}), fits.count({","})
-        marks.append("" if points == commas else "." if points > commas else ",")
-    if any(marks):
-        return [mark or max(".,", key=marks.count) for mark in marks]
-
-    def guess(cells: Sequence[str]) -> str:
-        has_plain = any(cell.strip().lstrip("-").isdecimal() for cell in cells)  # as 999 and 1,001
-        if any("," in cell for cell in cells):
-            return "," if delimiter == ";" or not (delimiter == "," or has_plain) else "."
-        return "," if delimiter == ";" and has_plain else "."
-
-    return list(map(guess, columns))
+def likely_mark(cells: Sequence[str], shown: Counter[str], delimiter: str) -> str:
+    """For a column that shows none, the mark that others have ``shown``, or the separator's."""
+    if delimiter and (shown["."] or shown[","]):
+        return max(".,", key=shown.__getitem__)
+    has_plain = any(cell.strip().lstrip("-").isdecimal() for cell in cells)  # as 999 and 1,001
+    if any("," in cell for cell in cells):
+        return "," if delimiter == ";" or not (delimiter in "," or has_plain) else "."
+    return "," if delimiter == ";" and has_plain else "."
 
 
-def without_unit(cells: Sequence[str]) -> Sequence[str]:
-    """The cells, less a unit or a currency that follows or leads every number."""
-    found = _WITH_UNIT.fullmatch(next((cell for cell in cells if not is_missing(cell)), "").strip())
-    if not found or not (found[1] or found[2]):
-        return cells
-    bare = [
-        cell.strip().removeprefix(found[1] or "").removesuffix(found[2] or "") for cell in cells
-    ]
-    return cells if any(map(is_word, bare)) else bare
-
-
-def marks_fitting(cell: str) -> set[str]:
-    """The decimal marks under which a cell is a number: neither, one, or both."""
-    bare = _bare(cell)
-    return {mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(bare)}
-
-
-def parse(cells: Sequence[str], mark: str) -> tuple[Array, list[int]]:
-    """The numbers, NaN where there is none, and the places of the cells that hold other text."""
-    if mark == ".":
+def parse(cells: Sequence[str], mark: str, unit: str = "") -> Array:
+    """The numbers: NaN where one is missing, and infinity for any other text."""
+    if mark == "." and "_" not in "".join(cells):
         with suppress(ValueError):  # the usual case, at speed
-            values = np.array([float(cell or "nan") for cell in cells])
-            if not np.isinf(values).any() and "_" not in "".join(cells):
-                return values, []
-    values, strays, group = np.full(len(cells), np.nan), [], ",."[mark == ","]
-    for place, cell in enumerate(cells):
-        if _NUMBER[mark].fullmatch(bare := _bare(cell)):
-            values[place] = float(bare.replace(group, "").replace(",", "."))
-        if not np.isfinite(values[place]) and not is_missing(cell):
-            values[place] = np.nan
-            strays.append(place)
-    return values, strays
+            return np.array([float(cell or "nan") for cell in cells])
+
+    def value(cell: str) -> float:
+        if _NUMBER[mark].fullmatch(bare := _bare(cell, unit)):
+            return float(bare.replace(",."[mark == ","], "").replace(",", "."))
+        return np.nan if is_missing(cell) else np.inf
+
+    return np.array(list(map(value, cells)), np.float64)
 
 
-def _bare(cell: str) -> str:
-    bare = _DRESSING.sub("", cell).replace("−", "-")
+def parse_any(cells: Sequence[str]) -> Array:
+    """The same, by the mark and the unit that the first cells show."""
+    unit = unit_of(cells[0]) or "" if cells else ""
+    return parse(cells, shown_mark(cells[:200], unit) or ".", unit)
+
+
+def _bare(cell: str, unit: str) -> str:
+    bare = _DRESSING.sub("", cell.replace(unit, "")).replace("−", "-")
     return f"-{bare[1:-1]}" if bare[:1] + bare[-1:] == "()" else bare  # as accountants write it

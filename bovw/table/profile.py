@@ -7,7 +7,8 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.cluster.points import group_sums
-from bovw.table.dataset import Column, Dataset
+from bovw.table import times
+from bovw.table.columns import Column
 
 _BLOCK_CELLS = 1 << 22
 
@@ -28,18 +29,18 @@ class Trait(NamedTuple):
     strength: float
 
 
-def traits_of(dataset: Dataset, labels: Array) -> list[Trait]:
+def traits_of(values: Array, used: list[Column], labels: Array) -> list[Trait]:
     """A trait for each column in use. Outliers, labelled -1, count in none."""
-    count, used = int(labels.max()) + 1, dataset.used
+    count = int(labels.max()) + 1
     sizes, sums, squares = np.zeros((3, count + 1, len(used)))  # the outliers' come last
-    origin = np.nan_to_num(dataset.values[:1].astype(np.float64))
+    origin = np.nan_to_num(values[:1].astype(np.float64))
     for part in parallel.spans(len(labels), max(1, _BLOCK_CELLS // len(used))):
-        offsets, owners = dataset.values[part] - origin, labels[part] % (count + 1)
+        offsets, owners = values[part] - origin, labels[part] % (count + 1)
         sizes += group_sums(np.isfinite(offsets) * 1.0, owners, count + 1)
         sums += group_sums(np.nan_to_num(offsets, copy=False), owners, count + 1)
         squares += group_sums(offsets * offsets, owners, count + 1)
     return [
-        _of_categories(column, dataset.values[:, i], labels, count)
+        _of_categories(column, values[:, i], labels, count)
         if column.categories
         else _of_numbers(column, origin[0, i], sizes[:-1, i], sums[:-1, i], squares[:-1, i].sum())
         for i, column in enumerate(used)
@@ -52,11 +53,14 @@ def _of_numbers(column: Column, origin: float, sizes: Array, sums: Array, square
     spread = np.sqrt(max(squares / total - overall**2, 0))
     contrasts = (means - overall) / (spread or np.inf) * (sizes > 0)
     typical = np.where(sizes > 0, means + origin, np.array(None)).tolist()
+    if column.kind == "times":
+        typical = [None if mean is None else times.spelled(mean) for mean in typical]
     return Trait(column.name, True, typical, contrasts, float(sizes @ contrasts**2 / total))
 
 
 def _of_categories(column: Column, codes: Array, labels: Array, count: int) -> Trait:
-    names, is_known = column.categories or [], ~np.isnan(codes) & (labels >= 0)
+    names = [name or "(blank)" for name in column.categories]
+    is_known = ~np.isnan(codes) & (labels >= 0)
     table = np.zeros((count, len(names)))
     np.add.at(table, (labels[is_known], codes[is_known].astype(int)), 1)
     sizes, total = table.sum(axis=1), max(1, table.sum())

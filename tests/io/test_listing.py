@@ -1,5 +1,6 @@
 import sys
 
+import pandas as pd
 import pytest
 
 from bovw import BovwError, BovwWarning, list_images, list_labeled_images
@@ -96,3 +97,47 @@ def test_a_table_may_name_images_through_a_link(tmp_path):
     (tmp_path / "images").symlink_to(tmp_path / "disk/photos")
     (tmp_path / "labels.csv").write_text("images/a.jpg,cat")
     assert labelled(tmp_path / "images", tmp_path / "labels.csv") == {"a.jpg": "cat"}
+
+
+@pytest.mark.parametrize(
+    ("one", "zero"), [(" 1", " 0"), ("1.0", "0.0"), ("TRUE", "FALSE"), ("x", "")]
+)
+def test_a_column_for_each_class(tmp_path, one, zero):
+    make(tmp_path, "a.jpg", "b.jpg", "c.jpg")
+    table, head = (
+        tmp_path / "labels.csv",
+        f"file,split, cat, dog\na.jpg,train,{one},{zero}\nb.jpg,val,{zero},{one}\n",
+    )
+    table.write_text(f"{head}c.jpg,test,{zero},{zero}\n")
+    with pytest.warns(BovwWarning, match=r"c\.jpg"):
+        assert labelled(tmp_path, table) == {"a.jpg": "cat", "b.jpg": "dog"}
+    table.write_text(f"{head}c.jpg,test,{one},{one}\n")
+    with pytest.raises(BovwError, match=r"line 4: 'c\.jpg' has several classes, cat and dog"):
+        labelled(tmp_path, table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,set,kind\n1.jpg,Training,cat\n2.jpg,Training,dog\n1.jpg,validation,dog\n3.jpg,test,cat",
+        "train/1.jpg,cat\ntrain/2.jpg,dog\nval\\1.jpg,dog\ntest/3.jpg,cat",
+    ],
+)
+def test_one_table_for_all_the_parts(tmp_path, text):
+    make(tmp_path, "train/1.jpg", "train/2.jpg", "val/1.jpg", "test/3.jpg")
+    (table := tmp_path / "labels.csv").write_text(text)
+    assert list(labelled(tmp_path, table).values()) == ["cat", "cat", "dog", "dog"]
+    assert labelled(tmp_path / "train", table) == {"1.jpg": "cat", "2.jpg": "dog"}
+    assert labelled(tmp_path / "val", table) == {"1.jpg": "dog"}
+
+
+def test_a_split_column_drops_no_image_of_the_folder(tmp_path):
+    make(tmp_path, "train/a.jpg", "train/b.jpg")
+    (table := tmp_path / "labels.csv").write_text("a.jpg,train,cat\nb.jpg,val,dog\nc.jpg,test,dog")
+    assert labelled(tmp_path / "train", table) == {"a.jpg": "cat", "b.jpg": "dog"}
+
+
+def test_labels_in_a_workbook(tmp_path):
+    make(tmp_path, "7.jpg", "8.jpg")
+    pd.DataFrame({"image": [7, 8], "class": [1, 2]}).to_excel(tmp_path / "labels.xlsx")
+    assert labelled(tmp_path, tmp_path / "labels.xlsx") == {"7.jpg": "1", "8.jpg": "2"}
