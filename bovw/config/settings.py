@@ -114,7 +114,7 @@ def _parse(text: str, where: str) -> Any:
     except (YAMLError, ValueError, TypeError) as error:
         if mark := getattr(error, "problem_mark", None):
             where += f", line {mark.line + 1}"
-        problem = getattr(error, "problem", None) or str(error)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
         if isinstance(error, DuplicateKeyError):
             problem = problem.partition(" with value")[0] + "; keep one"
         elif "'\\t'" in problem:

@@ -1,5 +1,6 @@
 """Reading the text files that users write."""
 
+import os
 from pathlib import Path
 
 lazy import chardet
@@ -13,10 +14,13 @@ _ENCODINGS = "ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 def read_bytes(path: Path, max_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
+            is_small = os.fstat(file.fileno()).st_size <= max_bytes  # a pipe has no size
+            content = file.read(max_bytes + 1) if is_small else b""
     except OSError as error:
         raise BovwError(f"cannot read {path}: {error.strerror}") from error
-    require(len(content) <= max_bytes, f"{path} is over the limit of {max_bytes >> 20} MB")
+    require(
+        is_small and len(content) <= max_bytes, f"{path} is over the limit of {max_bytes >> 20} MB"
+    )
     return content
 
 

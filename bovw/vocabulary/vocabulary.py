@@ -19,6 +19,7 @@ from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
 from bovw.cluster.base import find_centres
 from bovw.features.base import Features, Kind, as_features
 from bovw.features.corpus import Corpus
+from bovw.io.identity import is_path
 from bovw.neighbors.codebook import Codebook, Metric
 from bovw.neighbors.grouped import GroupedCodebook
 from bovw.neighbors.tree import Tree
@@ -251,6 +252,7 @@ class Vocabulary(TransformerMixin, Estimator):
 
 def vocabulary_in(model: Any) -> Vocabulary:
     """A vocabulary itself, or that of a fitted encoder, vectorizer, classifier or index."""
+    require(not is_path(model), "give a model, as bovw.load reads it from its file")
     model = getattr(model, "estimator", model)  # out of a FrozenEstimator
     found = model if isinstance(model, Vocabulary) else getattr(model, "vocabulary_", None)
     problem = f"{type(model).__name__} holds no fitted vocabulary; fit it first"

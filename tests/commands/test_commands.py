@@ -71,7 +71,7 @@ def test_train_and_evaluate_agree(cli, data, textures, tmp_path):
     trained = cli("train", textures, "-o", model, "--test", test, "-k", 64, "--json").json()
     evaluated = cli("evaluate", model, test, "--json").json()
     assert trained["mean_class_accuracy"] == evaluated["mean_class_accuracy"] > 0.85
-    assert cli("info", model, "--json").json()["vectorizer"]["encoder"]["n_words"] == 64
+    assert cli("info", model, "--json").json()["vectorizer"]["encoder"][0]["n_words"] == 64
     assert "gravel" in cli("info", model).out
 
 
@@ -95,7 +95,7 @@ def test_train_from_a_table_with_a_reused_vocabulary(cli, textures, train, tmp_p
     )
     assert (fitted.vectorizer_.encoder_.norm, fitted.vectorizer_.extractors_[0].step) == ("l2", 4)
     assert fitted.classes_.tolist() == ["br", "ga", "gr", "re"]
-    assert cli("info", model, "--json").json()["vectorizer"]["encoder"]["vocabulary"] == "reused"
+    assert cli("info", model, "--json").json()["vectorizer"]["encoder"][0]["vocabulary"] == "reused"
     assert "another extractor" in cli(*arguments, "--set", "extractor=sift").error()
     assert "n_words=20" in cli(*arguments, "-k", 30).error()
 

@@ -24,7 +24,9 @@ def test_each_preset_trains_explains_and_lends_its_words(cli, textures, tmp_path
     assert first["mean_class_accuracy"] >= 0.9
     assert cli("predict", model, textures / "test/grass/00.jpg", "--report", page).status == 0
     assert page.read_text("utf-8").count("<img") == 2
-    assert cli(*arguments, "-o", model, "--vocabulary", model).json() == first
+    assert cli(*arguments, "-o", model, "--vocabulary", model).json() == first | {
+        "seen_by_vocabulary": []
+    }
     assert "n_words" in cli("info", model).out
 
 
@@ -92,7 +94,7 @@ def test_a_reused_vocabulary_is_owned_up_to(cli, textures, model_file, tmp_path)
     arguments = "train", textures / "train", "-o", tmp_path / "a.bovw", "--vocabulary", model_file
     said = cli(*arguments).out
     assert "held out of the classifier." in said
-    assert "The vocabulary was reused" in said
+    assert "The reused vocabulary has seen 15 of these images" in said
     assert "no words for preset 'fisher'" in cli(*arguments, "-c", "fisher").error()
 
 

@@ -23,7 +23,7 @@ import bovw
 from bovw import BovwError
 from bovw.app.launch import prepare
 from bovw.config.settings import simplified
-from bovw.io import images
+from bovw.io import sources
 from bovw.persistence import store
 from bovw.persistence.tensors import open_tensors, write_tensors
 
@@ -203,13 +203,13 @@ def test_loops_odd_names_and_a_file_that_vanishes(cli, data, tmp_path, monkeypat
         shutil.copy(photo, tmp_path / name)
     (tmp_path / "up").symlink_to(tmp_path)
     (tmp_path / "self").symlink_to("self")
-    decode = images._decode_file
+    decode = sources.decode
 
-    def vanishing(path, side):
+    def vanishing(*arguments):
         (tmp_path / "gone.jpg").unlink(missing_ok=True)
-        return decode(path, side)
+        return decode(*arguments)
 
-    monkeypatch.setattr(images, "_decode_file", vanishing)
+    monkeypatch.setattr(sources, "decode", vanishing)
     assert "gone.jpg: No such file" in cli("index", tmp_path, "-o", tmp_path / "index").err
     answers = cli(
         "search", tmp_path / "index", tmp_path, "--json", "--report", tmp_path / "a.html"

@@ -117,13 +117,13 @@ def test_another_version_is_refused(cli, address, data, tmp_path, monkeypatch):
 
 def test_workers_that_cannot_see_the_images_say_so(cli, client, address, data, model_file):
     def blind(is_blind):
-        from bovw.io import images
+        from bovw.io import sources
 
         def missing(*_):
             raise FileNotFoundError(2, "No such file or directory")
 
-        images.sighted = getattr(images, "sighted", images.decode)
-        images.decode = missing if is_blind else images.sighted
+        sources.sighted = getattr(sources, "sighted", sources.decode)
+        sources.decode = missing if is_blind else sources.sighted
 
     client.run(blind, True)
     result = cli("predict", model_file, data / "photos", "--scheduler", address)

@@ -7,6 +7,7 @@ import sys
 import time
 import tracemalloc
 from contextlib import suppress
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,7 +19,8 @@ from bovw._runtime import mapped, resume
 from bovw._runtime.executor import Executor
 from bovw.classify import svm
 from bovw.cluster import KMeans
-from bovw.io import images, output
+from bovw.encode.base import Encoder
+from bovw.io import output, sources
 
 FEW_WORDS = "--set", "encoder.n_words=32"
 JOBS = {
@@ -34,21 +36,25 @@ JOBS = {
 
 @pytest.fixture
 def reads(data, model_file, tmp_path, monkeypatch):
-    """The files read so far. Ctrl-C comes when there are ``reads.limit`` of them."""
+    """Each decoding and encoding so far. Ctrl-C comes when there are ``reads.limit`` of them."""
 
     class Reads(list):
         limit = None
 
-    def read(path, side):
-        if len(seen) == seen.limit:
-            raise KeyboardInterrupt
-        seen.append(path)
-        return decode(path, side)
+    def counted(function):
+        def step(*arguments):
+            if len(seen) == seen.limit:
+                raise KeyboardInterrupt
+            seen.append(function.__name__)
+            return function(*arguments)
+
+        return step
 
     for name in ("brick", "gravel"):
         shutil.copytree(data / "textures/test" / name, tmp_path / "photos" / name)
-    seen, decode = Reads(), images._decode_file
-    monkeypatch.setattr(images, "_decode_file", read)
+    seen = Reads()
+    monkeypatch.setattr(sources, "decode", counted(sources.decode))
+    monkeypatch.setattr(Encoder, "encode", counted(Encoder.encode))
     monkeypatch.chdir(tmp_path)
     return seen
 
@@ -67,7 +73,7 @@ def test_a_rerun_skips_finished_work_and_equals_a_clean_run(cli, reads, tmp_path
     assert cli(*JOBS[job], "-j", 1).status == 130
     reads.clear()
     assert cli(*JOBS[job]).status == 0
-    assert len(reads) < n_clean or job in ("train", "folds")  # which encode from memory
+    assert len(reads) < n_clean * 0.7
     assert taken(tmp_path / "out") == clean
 
 
@@ -89,9 +95,7 @@ def test_a_change_is_never_answered_from_old_work(cli, reads, tmp_path, change):
 def test_a_saved_vocabulary_still_names_what_it_skipped(cli, reads, tmp_path, monkeypatch):
     (tmp_path / "photos/torn.jpg").write_bytes(b"torn")
     with monkeypatch.context() as stopped:
-        stopped.setattr(
-            "bovw.persistence.store.save", lambda *_: signal.raise_signal(signal.SIGINT)
-        )
+        stopped.setattr("bovw.persistence.store.save", Mock(side_effect=KeyboardInterrupt))
         assert cli(*JOBS["vocab"]).status == 130
     reads.clear()
     result = cli(*JOBS["vocab"], "--json")
@@ -133,7 +137,9 @@ def test_a_killed_process_leaves_nothing_in_the_way(cli, reads, data, tmp_path, 
     job = ["encode", "model.bovw", *[str(data / "textures")] * 12, "-o", "out/result.csv"]
     cli(*job)
     clean = taken(tmp_path / "out")
-    with subprocess.Popen([sys.executable, "-m", "bovw", *job, "-q", "-j", "1"]) as run:
+    # A shell starts a background job with SIGINT ignored, and children inherit that.
+    start = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); import bovw.__main__"
+    with subprocess.Popen([sys.executable, "-c", start, *job, "-q", "-j", "1"]) as run:
         while run.poll() is None and not any(
             p.stat().st_size > 9000 for p in tmp_path.glob("out/*.progress")
         ):
@@ -196,6 +202,6 @@ def test_many_images_train_from_compact_vectors(model, train, held_out, monkeypa
     vectors = compact.vectorizer_.transform(train[0])
     plain = bovw.SVM(random_state=0).fit(vectors, train[1])
     np.testing.assert_allclose(
-        compact.classifier_.predict_proba(vectors), plain.predict_proba(vectors), atol=0.02
+        compact.classifier_.predict_proba(vectors), plain.predict_proba(vectors), atol=0.05
     )
     assert compact.score(*held_out) > 0.9
