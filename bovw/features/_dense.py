@@ -181,7 +181,7 @@ def describe(
             energy = contrast = _f32(0)
             for i in range(len(raw)):
                 contrast += raw[i]
-                raw[i] = max(raw[i], floor)
+                raw[i] = max(raw[i], floor) + _f32(0.5) * floor
                 energy += raw[i] * raw[i]
             if contrast <= faintest:
                 is_kept[y, x] = False

@@ -35,7 +35,7 @@ class DenseSIFT(GridExtractor):
     root: bool = True
     min_contrast: NonNegative = 0.01
     smoothing: Annotated[float, Field(ge=0, le=1)] = 0.0
-    noise: NonNegative = keyword(1.5)
+    noise: NonNegative = keyword(1.0)
 
     def _kind(self) -> tuple[int, str]:
         return 128, "dense RootSIFT" if self.root else "dense SIFT"

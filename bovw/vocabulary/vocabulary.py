@@ -22,6 +22,7 @@ from bovw.features.corpus import Corpus
 from bovw.io.identity import is_path
 from bovw.neighbors.codebook import Codebook, Metric
 from bovw.neighbors.grouped import GroupedCodebook
+from bovw.neighbors.packed_tree import PackedTree
 from bovw.neighbors.tree import Tree
 from bovw.vocabulary.projection import Projector, fit_projection
 lazy from bovw.cluster.hierarchy.divisive import HierarchicalKMeans
@@ -178,7 +179,9 @@ class Vocabulary(TransformerMixin, Estimator):
         """Each point's ``count`` nearest words, and their squared or Hamming distances."""
         words, count = self.centers_, min(count, self.n_words_)
         if (tree := self.tree_) is not None:
-            return tree.nearest(points, count, n_jobs)
+            is_packed = PackedTree.takes(tree, points)
+            search = self._derived("tree", words, lambda: PackedTree(tree)) if is_packed else tree
+            return search.nearest(points, count, n_jobs)
         if probe and self.metric_ != "hamming" and len(words) >= _PROBED_WORDS:
             codebook = self._derived(f"probe {probe}", words, lambda: GroupedCodebook(words, probe))
         else:
