@@ -1,5 +1,6 @@
 """Labelled images, as lists or as folders, in the parts that they came in."""
 
+import os
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
+from bovw.io.folders import list_images
 from bovw.io.identity import is_path
 from bovw.io.image_set import ImageSet
 from bovw.io.labels import list_labeled_images
@@ -55,9 +57,10 @@ def read_parts(images: Any, labels: Any, image_set: MakeImageSet) -> list[Labele
             image_set([paths[i] for i in rows]), np.array(names)[rows], str(source), role
         )
 
-    parts, divided = find_parts(Path(images)), []
+    parts, divided = find_parts(Path(images), list_images(images)), []
     for role in ("train", "validation", "test"):
         folders = [part.folder for part in parts if part.role == role]
-        if rows := [i for i, path in enumerate(paths) if any(map(path.is_relative_to, folders))]:
+        starts = tuple(f"{folder}{os.sep}" for folder in folders)
+        if rows := [i for i, path in enumerate(paths) if str(path).startswith(starts)]:
             divided.append(labeled(rows, " and ".join(map(str, folders)), role))
     return divided or [labeled(range(len(paths)), labels or images, None)]

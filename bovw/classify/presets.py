@@ -16,11 +16,13 @@ _STRIPS = 1, (3, 1)
 
 
 def histogram() -> dict[str, Any]:
-    """Soft word counts in a spatial pyramid. This is what `train` uses unless told otherwise."""
+    """Soft counts of the words of a tree. This is what `train` uses unless told otherwise."""
     return {
-        "extractor": DenseSIFT("auto"),
-        "encoder": Histogram(2048, pca=48, assignment="soft", pyramid=(1, 2, 3), probe=1.5),
-        "color": DenseColor("auto", grid_points=400),
+        "extractor": DenseSIFT("auto", (3, 6, 10), grid_points=800),
+        "encoder": Histogram(
+            12_000, "soft", 4, 0.4, pca=46, position=0.3, pyramid=_STRIPS, branching=32
+        ),
+        "color": DenseColor("auto", (2, 4, 8), grid_points=600, mirror=True),
         "classifier": SVM(weigh_blocks=True),
     }
 

@@ -32,7 +32,7 @@ class Encoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
         pca: Reduce descriptors to this many principal components. Bits are never reduced.
         position: Add x and y to each descriptor, with this weight.
         pyramid: The grids to pool over: ``n`` for n × n cells, or ``(rows, columns)``.
-        sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
+        sample_size: Descriptors to learn from. By default as many as ``Vocabulary`` takes.
         vocabulary: A fitted ``Vocabulary`` to use as it is; or, in a ``FrozenEstimator``, an
             encoder or vectorizer that has one.
         random_state: The seed of the sample and the clustering.

@@ -2,8 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bovw._core.errors import BovwError, require
@@ -32,11 +31,10 @@ def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
         if not isinstance(source, str | os.PathLike):
             paths += list_images(*source)
         elif (path := Path(source)).is_dir():
-            found = list(_walk(path, set()))
-            if not found:
+            found_and_ours = list(_walk(path, set(), set()))
+            if not found_and_ours:
                 raise BovwError(f"no images in {path}; looked for JPEG, PNG, TIFF and the like")
-            listed = cache(listed_in)
-            found = [p for p in found if not (is_segment(p) or _is_sorted(p, path, listed))]
+            found = [each for each, is_ours in found_and_ours if not is_ours]
             require(found, f"{path} holds only the results of an earlier run; give photos")
             paths += found
         elif path.exists():
@@ -57,13 +55,8 @@ def listed_in(root: Path) -> dict[str, str]:
         raise BovwError(f"{root / LIST_NAME} is damaged; remove {root} yourself") from error
 
 
-def _is_sorted(path: Path, source: Path, listed: Callable[[Path], dict[str, str]]) -> bool:
-    """Whoever names the groups' own folder, or one of them, means what is in it."""
-    is_below = len(path.parts) - len(source.parts) > 2
-    return is_below and f"{path.parent.name}/{path.name}" in listed(path.parents[1])
-
-
-def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: set[Path], made: set[Path]) -> Iterator[tuple[Path, bool]]:
+    """Each image, and whether it is ours: a picture of segments, or among those ``made``."""
     real = folder.resolve()
     if real in ancestors:  # a link that leads back up
         return
@@ -71,12 +64,15 @@ def _walk(folder: Path, ancestors: set[Path]) -> Iterator[Path]:
         entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     except OSError as error:
         raise BovwError(f"cannot list {folder}: {error.strerror}") from error
+    # Whoever names the groups' own folder, or one of them, means what is in it.
+    if ancestors and any(entry.name == LIST_NAME for entry in entries):
+        made = made | {folder / name for name in listed_in(folder)}
     for entry in entries:
         path = folder / entry.name
         if entry.name.startswith(".") or entry.name in _CLUTTER:
             continue
         if path.is_dir() if entry.is_symlink() else entry.is_dir():
-            yield from _walk(path, ancestors | {real})
+            yield from _walk(path, ancestors | {real}, made)
         # A broken link stays in, to be reported; a pipe would block for ever.
         elif path.suffix.lower() in IMAGE_SUFFIXES and (entry.is_symlink() or entry.is_file()):
-            yield path
+            yield path, is_segment(path) or bool(made and path in made)

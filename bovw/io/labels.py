@@ -34,14 +34,14 @@ def list_labeled_images(
     root = Path(folder)
     require(not root.is_file(), f"{root} is a file; give the folder that holds the images")
     paths = list_images(root)
-    if labels is None and (split := find_parts(root)):
+    if labels is None and (split := find_parts(root, paths)):
         labelled_parts = [part for part in split if part.has_classes or part.table]
         require(labelled_parts, f"{root} has parts, but no classes in them; give a labels CSV")
         listed = (list_labeled_images(part.folder, part.table) for part in labelled_parts)
         classes = {path: name for each in listed for path, name in zip(*each, strict=True)}
         reason = f"in {root} that are in no class of any part"
     elif labels is None:
-        parts = {path: path.relative_to(root).parts for path in paths}
+        parts = {path: path.parts[len(root.parts) :] for path in paths}
         classes = {path: _composed(names[0]) for path, names in parts.items() if len(names) > 1}
         require(classes, f"{root} has no classes; make a sub-folder for each, or give a labels CSV")
         reason = f"directly in {root}, not in the folder of a class"

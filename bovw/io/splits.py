@@ -1,10 +1,9 @@
 """The parts that a downloaded set comes in: folders such as ``train``, ``val`` and ``test``."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, NamedTuple
-
-from bovw.io.folders import list_images
 
 type Role = Literal["train", "validation", "test"]
 
@@ -30,9 +29,9 @@ class Part(NamedTuple):
         return tables[0] if len(tables) == 1 else None
 
 
-def find_parts(root: Path) -> list[Part]:
-    """The parts under ``root``; none if its sub-folders are classes, one ``train`` or not."""
-    inside = [path.relative_to(root).parts[:-1] for path in list_images(root)]
+def find_parts(root: Path, images: Iterable[Path]) -> list[Part]:
+    """The parts that hold the images under ``root``; none if its sub-folders are classes."""
+    inside = list({path.parts[len(root.parts) : -1] for path in images})
     while len(names := {each[0] for each in inside if each}) == 1 and not part_named(*names):
         root, inside = root.joinpath(*names), [each[1:] for each in inside]  # as an archive unpacks
     parts = []

@@ -22,6 +22,7 @@ MAX_COLUMNS = 4096  # no distance then comes near _FAR
 
 _LANES = 16
 _INTS = ir.VectorType(I32, _LANES)
+_AT_ONCE = 3  # panels of bytes, whose sums would otherwise each wait for the last
 _FAR = 1 << 30
 _TASK_ROWS = 1024
 
@@ -36,7 +37,7 @@ class PackedTree:
         self._widest = int(np.diff(self._firsts).max())
         offsets = np.repeat(self._firsts[:-1] * _LANES - tree.starts[:-1], sizes)
         slots = offsets + np.arange(len(tree.children))
-        self._nodes = np.zeros(self._firsts[-1] * _LANES, np.int32)
+        self._nodes = np.zeros((self._firsts[-1] + _AT_ONCE) * _LANES, np.int32)
         self._nodes[slots] = tree.children
 
         centres, self._bias = tree.centres, np.full(len(self._nodes), _FAR, np.int32)
@@ -47,7 +48,7 @@ class PackedTree:
             self._bias[slots] = squares[tree.children]
         # VNNI multiplies unsigned bytes by signed ones, so centres are moved down by 128.
         words = self._words(centres ^ np.uint8(128) if self._element == "uint8" else centres)
-        by_slot = words.view(np.uint32)[self._nodes].reshape(self._firsts[-1], _LANES, -1)
+        by_slot = words.view(np.uint32)[self._nodes.reshape(-1, _LANES)]
         self._panels = panels.aligned((len(by_slot), by_slot.shape[2], _LANES), np.uint32)
         self._panels[:] = by_slot.transpose(0, 2, 1)
 
@@ -79,24 +80,29 @@ class PackedTree:
 
 @intrinsic
 def _score(_: Any, row: Any, table: Any, bias: Any, panel: Any, scores: Any, entry: Any) -> Any:
-    """Set the ``entry``-th 16 of ``scores`` to a panel's distances, short of the row's own part."""
+    """Score some panels from ``panel`` on, short of the row's own part. Returns how many."""
     element = str(row.dtype)
+    count = 1 if element == "uint32" else _AT_ONCE
 
-    def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
+    def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         row, table, bias, panel, scores, entry = unpack(context, b, signature, args)
-        length, total = b.extract_value(table.shape, 1), cgutils.alloca_once_value(b, _INTS(None))
+        length = b.extract_value(table.shape, 1)
+        totals = {
+            b.add(panel, I64(i)): cgutils.alloca_once_value(b, _INTS(None)) for i in range(count)
+        }
         with cgutils.for_range(b, length) as word:
-            place = b.mul(b.add(b.mul(panel, length), word.index), I64(_LANES))
-            x, centres = (
-                splat(b, load(b, row, word.index, I32), _LANES),
-                load(b, table, place, _INTS),
-            )
-            b.store(panels.accumulate(b, element, b.load(total), x, centres), total)
-        product = b.mul(b.load(total), _INTS([1 if element == "uint32" else -2] * _LANES))
-        own = load(b, bias, b.mul(panel, I64(_LANES)), _INTS)
-        store(b, scores, b.mul(entry, I64(_LANES)), b.add(own, product))
+            x = splat(b, load(b, row, word.index, I32), _LANES)
+            for each, total in totals.items():
+                place = b.mul(b.add(b.mul(each, length), word.index), I64(_LANES))
+                centres = load(b, table, place, _INTS)
+                b.store(panels.accumulate(b, element, b.load(total), x, centres), total)
+        for i, (each, total) in enumerate(totals.items()):
+            product = b.mul(b.load(total), _INTS([1 if element == "uint32" else -2] * _LANES))
+            own = load(b, bias, b.mul(each, I64(_LANES)), _INTS)
+            store(b, scores, b.mul(b.add(entry, I64(i)), I64(_LANES)), b.add(own, product))
+        return I64(count)
 
-    return types.void(row, table, bias, panel, scores, entry), emit
+    return types.int64(row, table, bias, panel, scores, entry), emit
 
 
 @intrinsic
@@ -141,7 +147,7 @@ def _descend(
 ) -> None:
     width = labels.shape[1]
     scores, candidates = (
-        np.empty(width * widest * _LANES, np.int32),
+        np.empty((width * widest + _AT_ONCE) * _LANES, np.int32),
         np.empty(width * widest, np.int32),
     )
     beam, gaps = np.empty(width, np.int32), np.empty(width, np.int32)
@@ -157,8 +163,10 @@ def _descend(
                     candidates[count] = ~beam[rank]
                     count += 1
                     continue
+                n_scored = count
                 for panel in range(firsts[branch], firsts[branch + 1]):
-                    _score(words, table, bias, panel, scores, count)
+                    if n_scored == count:
+                        n_scored += _score(words, table, bias, panel, scores, count)
                     candidates[count] = panel
                     count += 1
             size = n_branches = 0

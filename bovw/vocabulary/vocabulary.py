@@ -31,7 +31,7 @@ lazy from bovw.cluster.kmeans import KMeans
 type WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
 type Branching = Annotated[int, Field(ge=2)] | Literal["auto"] | None
 
-_SAMPLE_PER_WORD, _SAMPLE_RANGE = 100, (100_000, 2_000_000)
+_SAMPLE_PER_WORD, _SAMPLE_PER_LEAF, _SAMPLE_RANGE = 100, 16, (100_000, 2_000_000)
 _PROBED_WORDS = 1024  # with fewer, choosing the groups costs as much as it saves
 
 
@@ -47,7 +47,8 @@ class Vocabulary(TransformerMixin, Estimator):
         metric: ``hamming`` if bare matrices hold bits packed in bytes.
         pca: Reduce descriptors to this many principal components. Bits are never reduced.
         position: Add x and y to each descriptor, with this weight.
-        sample_size: Descriptors to learn from. By default 100 a word, from 100,000 to 2,000,000.
+        sample_size: Descriptors to learn from. By default 100 a word, or 16 in a tree, from
+            100,000 to 2,000,000.
         clusterer: What finds the words, or splits a node; a quick ``KMeans`` by default.
         idf: Learn each word's inverse document frequency.
         random_state: The seed of the sample and the clustering.
@@ -93,7 +94,7 @@ class Vocabulary(TransformerMixin, Estimator):
 
     @property
     def n_words_(self) -> int:
-        """Fewer than ``n_words`` only for a tree whose descriptors repeat."""
+        """Fewer than ``n_words`` only for a tree that had fewer distinct descriptors."""
         return len(self.words_)
 
     @property
@@ -125,7 +126,8 @@ class Vocabulary(TransformerMixin, Estimator):
         """Learn the words, with no IDF, from all of these descriptors."""
         self.descriptor_length_, self.metric_, self.source_ = Kind.of(sample)
         problem = f"cannot make {self.n_words:,} words from {len(sample):,} descriptors"
-        require(len(sample) >= self.n_words, f"{problem}; ask for fewer words or add images")
+        is_enough = self.branching or len(sample) >= self.n_words  # a tree grows as far as it can
+        require(is_enough, f"{problem}; ask for fewer words or add images")
         self.n_sampled_ = len(sample)
         self.projection_ = self.child_starts_ = self.children_ = self.mixture_ = self.idf_ = None
         if sample.metric != "hamming" and (self.pca or self.position):
@@ -134,7 +136,7 @@ class Vocabulary(TransformerMixin, Estimator):
         with progress.stage(f"Learning {self.n_words:,} words"), progress.silenced():
             n_used = learn(self.points(sample))
         if n_used < self.n_words:
-            message = f"only {n_used:,} of {self.n_words:,} words are used: the descriptors repeat"
+            message = f"only {n_used:,} of {self.n_words:,} words are used: few descriptors differ"
             warnings.warn(message, BovwWarning, stacklevel=2)
         return self
 
@@ -219,7 +221,8 @@ class Vocabulary(TransformerMixin, Estimator):
 
     def _learn(self, corpus: Corpus) -> tuple[dict[str, Any], list[int], dict[int, Array]]:
         """What was learned, and from which images."""
-        size = self.sample_size or int(np.clip(_SAMPLE_PER_WORD * self.n_words, *_SAMPLE_RANGE))
+        usual = self.n_words * (_SAMPLE_PER_LEAF if self.branching else _SAMPLE_PER_WORD)
+        size = self.sample_size or max(int(np.clip(usual, *_SAMPLE_RANGE)), self.n_words)
         require(size >= self.n_words, f"sample_size must be at least n_words, {self.n_words:,}")
         seed = int(generator(self.random_state).integers(2**32))
         self.fit_sample(corpus.sample(size, seed, with_positions=bool(self.position)))
@@ -242,7 +245,7 @@ class Vocabulary(TransformerMixin, Estimator):
 
     def _learn_tree(self, points: Array) -> int:
         method = HierarchicalKMeans(
-            self.n_words, self.branching or "auto", self.clusterer, self.metric_
+            min(self.n_words, len(points)), self.branching or "auto", self.clusterer, self.metric_
         )
         method.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
         with warnings.catch_warnings(action="ignore", category=BovwWarning):

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from bovw import ORB, SIFT, BovwError, DenseSIFT, Features
+from bovw import ORB, SIFT, BovwError, DenseColor, DenseSIFT, Features
+from bovw.features.color_spaces import to_space
 
 EXTRACTORS = [DenseSIFT(), SIFT(), ORB()]
 
@@ -21,7 +22,7 @@ def plain_dense_sift(grey, step, size, root, noise=0):
     for y in range(0, grey.shape[0] - 3 * size, step):
         for x in range(0, grey.shape[1] - 3 * size, step):
             bins = planes[y::size, x::size][:4, :4] * np.outer(window, window)[..., None]
-            bins = np.maximum(bins / (size * window.sum()) ** 2, noise / 128)
+            bins = np.maximum(bins / (size * window.sum()) ** 2, noise / 128) + noise / 256
             clipped = np.minimum(bins.ravel() / np.linalg.norm(bins), 0.2)
             unit = np.sqrt(clipped / clipped.sum()) if root else clipped / np.linalg.norm(clipped)
             yield x + 1.5 * size, y + 1.5 * size, *np.minimum(512 * unit, 255)
@@ -101,3 +102,20 @@ def test_features_check_what_they_are_given():
         Features(np.ones((2, 3)), np.ones((3, 4)))
     with pytest.raises(BovwError, match="packed in uint8"):
         Features(np.ones((2, 3)), metric="hamming")
+
+
+@given(st.integers(1, 9), st.integers(1, 9))
+def test_dense_colour_matches_the_plain_method(photo, step, size):
+    pixels = np.ascontiguousarray(photo[60:100, 90:125])
+    lab = to_space(pixels.reshape(-1, 3), "lab").reshape(pixels.shape).astype(float)
+    box = size | 1, size | 1, 1
+    means, squares = (ndimage.uniform_filter(each, box, mode="mirror") for each in (lab, lab**2))
+    chroma = 128 + 13 * means[..., 1:] / np.sqrt(np.abs(means[..., 1:]) + 4)
+    cells = np.dstack([1.5 * means[..., :1], chroma, 20 * (squares - means**2 + 0.05) ** 0.25])
+    expected = [
+        cells[y::size, x::size][:4, :4].ravel()
+        for y in range(0, 40 - 3 * size, step)
+        for x in range(0, 35 - 3 * size, step)
+    ]
+    found = DenseColor(step, (size,)).extract(pixels).descriptors
+    np.testing.assert_allclose(found, expected, atol=0.7)
