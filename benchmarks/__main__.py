@@ -5,8 +5,17 @@ from pathlib import Path
 
 from benchmarks.harness import isolated, machine, run_suite
 
-SUITES = ("startup", "dense_sift", "kmeans", "shapes", "mixture", "clustering", "estimators")
-SUITES += ("classify", "segment", "search", "large_index", "scale", "interruptions")
+SUITES = (
+    "startup",
+    "dense_sift",
+    "sift",
+    "kmeans",
+    "shapes",
+    "mixture",
+    "clustering",
+    "estimators",
+)
+SUITES += ("classify", "robustness", "segment", "search", "large_index", "scale", "interruptions")
 
 
 def main() -> None:

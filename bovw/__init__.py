@@ -19,7 +19,8 @@ lazy from bovw.encode.vlad import VLAD
 lazy from bovw.features.base import Features
 lazy from bovw.features.color import DenseColor
 lazy from bovw.features.dense_sift import DenseSIFT
-lazy from bovw.features.sparse import ORB, SIFT
+lazy from bovw.features.opencv import ORB, OpenCV
+lazy from bovw.features.sift import SIFT
 lazy from bovw.io.folders import list_images
 lazy from bovw.io.images import read_image
 lazy from bovw.io.labels import list_labeled_images
@@ -57,6 +58,7 @@ __all__ = [
     "ImageClassifier",
     "ImageIndex",
     "ImageVectorizer",
+    "OpenCV",
     "Organization",
     "Prediction",
     "Predictions",

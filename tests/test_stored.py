@@ -48,7 +48,7 @@ def test_runs_are_those_of_the_array(tmp_path, runs):
     array = np.arange(150.0).reshape(50, 3)
     with (tmp_path / "a").open("wb") as file:
         write_tensors(file, {"a": array, "one": np.array(7), "none": array[:0]}, {})
-    arrays = open_tensors(tmp_path / "a")[1]
+    arrays = open_tensors(stored.OpenFile(tmp_path / "a"))[1]
     starts, stops = np.array(runs, int).reshape(-1, 2).T
     expected = np.concatenate([array[:0], *(array[slice(*run)] for run in runs)])
     np.testing.assert_array_equal(arrays["a"].runs(starts, stops), expected, strict=True)
@@ -59,14 +59,13 @@ def test_runs_are_those_of_the_array(tmp_path, runs):
 @pytest.mark.parametrize("change", [_overwrite, _cut])
 def test_every_use_of_a_changed_index_is_an_error(index_file, images, change):
     index = bovw.load(index_file)
-    assert index.search(images[3])[0].position == index.self_search()(3)[0].position == 3
+    assert index.search(images[3])[0].position == 3
     change(index_file)
     for use in (
         lambda: index.search(images[3]),
-        lambda: index.update(images[:1]),
+        lambda: index.update(),
         lambda: bovw.save(index, index_file.with_stem("b")),
         lambda: pickle.dumps(index),
-        index.self_search,
     ):
         with pytest.raises(bovw.BovwError, match=r"a\.index has changed"):
             use()
@@ -81,8 +80,6 @@ def test_a_change_that_keeps_the_date_fails_the_checksums(index_file, images):
 
 
 def test_an_index_outlives_an_update_of_its_file(index_file, images):
-    if stored._OPENS_FOR_EACH_READ:
-        pytest.skip("it holds no file open")
     index = bovw.load(index_file)
     bovw.save(bovw.load(index_file).update(images[:2]), index_file)
     assert index.search(images[7])[0].position == 7

@@ -53,6 +53,9 @@ class Estimator(BaseEstimator):
     def moved(self, before: str, now: str) -> None:
         """Follow, with any paths that were learned, a file that has gone to another folder."""
 
+    def leave_file(self) -> None:
+        """Copy the mapped arrays out of a file that is about to be lost."""
+
     def default_parts(self) -> dict[str, Any]:
         """The estimator that stands in for each part left as None."""
         return {}

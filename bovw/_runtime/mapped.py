@@ -58,11 +58,12 @@ def spooled(blocks: Iterable[Array]) -> Array:
     """One or more blocks of rows, joined: in memory if they are small, else in a nameless file."""
     held: list[Array] = []
     with ExitStack() as stack:
-        file, n_rows = None, 0
+        file, n_rows, size = None, 0, 0
         for block in blocks:
             held.append(block)
             n_rows += len(block)
-            if file or sum(each.nbytes for each in held) > _BLOCK_BYTES:
+            size += block.nbytes
+            if size > _BLOCK_BYTES:
                 try:
                     file = file or stack.enter_context(tempfile.TemporaryFile(buffering=1 << 16))
                     while held:

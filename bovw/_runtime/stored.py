@@ -21,21 +21,32 @@ from bovw._native.jit import kernel
 # Windows replaces no file that is open, and cuts none short while it is mapped.
 _OPENS_FOR_EACH_READ = os.name == "nt"
 _LONGEST_READ = 1 << 30
+_LANDMARK = slice(128, 1 << 14)  # bytes that only another file has otherwise
 _pread = types.ExternalFunction("pread", types.intp(types.intc, types.intp, types.intp, types.intp))
 
 
 class OpenFile:
-    """A file as it was when opened. Any thread may read it, and so may a forked process."""
+    """A file as it was when opened. Any thread may read it, and so may a forked process.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path.absolute()
+    One that ``may_grow`` is the same for as long as its header is.
+    """
+
+    def __init__(self, path: Path, may_grow: bool = False) -> None:
+        self.path, self._may_grow, self._descriptor = path.absolute(), may_grow, -1
         if _OPENS_FOR_EACH_READ:
             self._status = path.stat()
         else:  # which outlives a rename over the file, as an update makes
             self._descriptor = os.open(path, os.O_RDONLY)
             weakref.finalize(self, os.close, self._descriptor)
             self._status = os.fstat(self._descriptor)
-        self.size = self._status.st_size
+        self._landmark = self._landmark_in(self._descriptor) if may_grow else b""
+
+    @property
+    def size(self) -> int:
+        return (self.path.stat() if _OPENS_FOR_EACH_READ else os.fstat(self._descriptor)).st_size
+
+    def bytes_at(self, offset: int, size: int) -> bytes:
+        return self.read(np.array([offset]), np.array([size])).tobytes()
 
     def is_lost_with(self, path: Path) -> bool:
         """Whether it could no longer be read once ``path`` is replaced."""
@@ -61,15 +72,25 @@ class OpenFile:
 
     def _fill_from_map(self, content: Array, offsets: Array, sizes: Array) -> bool:
         with self.path.open("rb") as file:
-            if self._is_unchanged(file.fileno()):
+            is_whole = (offsets + sizes).max() <= self.size
+            if is_whole and self._is_unchanged(file.fileno()):
                 whole = np.asarray(np.memmap(file, mode="r"))
                 runs = map(slice, offsets, offsets + sizes, strict=True)
                 np.concatenate([whole[run] for run in runs], out=content)
-            return self._is_unchanged(file.fileno())
+            return is_whole and self._is_unchanged(file.fileno())
 
     def _is_unchanged(self, descriptor: int) -> bool:
-        now = os.fstat(descriptor)
-        return (now.st_size, now.st_mtime_ns) == (self.size, self._status.st_mtime_ns)
+        now, then = os.fstat(descriptor), self._status
+        if (now.st_size, now.st_mtime_ns) == (then.st_size, then.st_mtime_ns):
+            return True
+        return self._may_grow and self._landmark_in(descriptor) == self._landmark
+
+    def _landmark_in(self, descriptor: int) -> bytes:
+        length = min(self._status.st_size, _LANDMARK.stop)
+        if not _OPENS_FOR_EACH_READ:
+            return os.pread(descriptor, length, 0)[_LANDMARK]
+        with self.path.open("rb") as file:
+            return file.read(length)[_LANDMARK]
 
 
 @dataclass(frozen=True, eq=False)

@@ -38,14 +38,19 @@ class Search(Task):
         "How many of the best images to verify, if not as the index has it."
     )
     min_inliers: Annotated[int, Field(ge=4)] | None = setting(
-        "The matching points that verify a hit, if not as the index has it."
+        "Verify a hit by this many matching points alone, and not by its probability."
+    )
+    mirrors: bool | None = setting("Also find mirror images, if not as the index has it.")
+    diffusion: Annotated[float, Field(ge=0, lt=1)] | None = setting(
+        "How far verified hits vouch for other views, if not as the index has it."
     )
 
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))
         region, remedy = self._region(), "make an index with 'bovw index'"
         index: ImageIndex = load_model(self.index, self.jobs, "image_index", remedy=remedy)
-        given = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
+        given: dict[str, Any] = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
+        given |= {"mirrors": self.mirrors, "diffusion": self.diffusion}
         index.set_params(**{name: value for name, value in given.items() if value is not None})
         queries = self.image_set(list_images(self.query))
         found = queries.map(
@@ -97,6 +102,9 @@ def _listed(hit: Hit, query: Path) -> dict[str, Any]:
         "score": hit.score,
         "inliers": hit.inliers,
         "verified": hit.verified,
+        "probability": hit.probability,
+        "mirrored": hit.mirrored,
+        "key": hit.key,
     } | {name: None if each is None else each.round(1).tolist() for name, each in outlines.items()}
 
 
@@ -110,9 +118,14 @@ def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str |
         (
             f"{h.score:.3f}",
             str(h.inliers),
-            "yes" if h.verified else "no",
+            f"{h.probability:.1%}",
+            h.verdict,
             _spelled(h, query) or h.name,
         )
         for h in result
     ]
-    return [f"{query}: {verdict}", Table(("score", "inliers", "verified", "image"), rows), ""]
+    return [
+        f"{query}: {verdict}",
+        Table(("score", "inliers", "probability", "verified", "image"), rows),
+        "",
+    ]

@@ -40,7 +40,7 @@ def vlad() -> dict[str, Any]:
 def fisher() -> dict[str, Any]:
     """The best balance of accuracy and time."""
     return {
-        "extractor": DenseSIFT("auto", (4, 7, 12), grid_points=1400, smoothing=0.06),
+        "extractor": DenseSIFT("auto", (4, 7, 12), grid_points=1400, smoothing=0.06, noise=2.0),
         "encoder": Fisher(128, pca=64, position=0.7, pyramid=_STRIPS, min_share=0.02),
         "color": DenseColor("auto", grid_points=400),
         "classifier": SVM(weigh_blocks=True),
@@ -51,8 +51,8 @@ def accurate() -> dict[str, Any]:
     """Three channels. Cross-validation weighs colour, layout, and left against right."""
     return {
         "extractor": (
-            DenseSIFT("auto", (4, 6, 9, 13), grid_points=2000, mirror=True),
-            DenseSIFT("auto", (3, 5, 8), grid_points=3000),
+            DenseSIFT("auto", (4, 6, 9, 13), grid_points=2000, mirror=True, noise=2.0),
+            DenseSIFT("auto", (3, 5, 8), grid_points=3000, noise=2.0),
             DenseColor("auto", (2, 4, 8), grid_points=1000, mirror=True),
         ),
         "encoder": (

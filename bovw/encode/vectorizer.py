@@ -28,7 +28,8 @@ from bovw.io.reader import ImageReader
 from bovw.vocabulary.vocabulary import Vocabulary, vocabulary_in
 lazy from bovw.encode.fisher import Fisher
 lazy from bovw.features.color import DenseColor
-lazy from bovw.features.sparse import ORB, SIFT
+lazy from bovw.features.opencv import ORB
+lazy from bovw.features.sift import SIFT
 
 type Extractors = Extractor | Annotated[tuple[Extractor, ...], Field(min_length=1)]
 type Encoders = Encoder | Annotated[tuple[Encoder, ...], Field(min_length=1)]

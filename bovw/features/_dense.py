@@ -13,7 +13,7 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from bovw._core.schema import Array
-from bovw._native.jit import allocating_kernel, helper
+from bovw._native.jit import allocating_kernel, helper, inlined
 from bovw._native.simd import (
     F32,
     I32,
@@ -32,7 +32,7 @@ _f32, _u64 = np.float32, np.uint64
 _CLIP = _f32(0.2)  # Lowe's cap on one entry of a unit descriptor
 _SCALE = _f32(512)  # from a unit descriptor to bytes
 _STEEPEST = 361  # the longest gradient: from black to white, both across and down
-_INTS, _FLOATS = ir.VectorType(I32, 8), ir.VectorType(F32, 8)
+_INTS, EIGHT_FLOATS = ir.VectorType(I32, 8), ir.VectorType(F32, 8)
 
 
 @intrinsic
@@ -41,7 +41,7 @@ def _copy_cell(_: Any, source: Any, start: Any, weight: Any, target: Any, at: An
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> None:
         source, start, weight, target, at = unpack(context, b, signature, args)
-        cell = load(b, source, b.mul(start, I64(8)), _FLOATS)
+        cell = load(b, source, b.mul(start, I64(8)), EIGHT_FLOATS)
         store(b, target, b.mul(at, I64(8)), b.fmul(cell, splat(b, weight, 8)))
 
     return types.void(source, start, types.float32, target, at), emit
@@ -57,10 +57,8 @@ def _sum_down(_: Any, gradients: Any, once: Any, earlier: Any, twice: Any) -> An
         with cgutils.for_range(b, width) as x:
             places, place = (x.index, b.add(x.index, width)), b.mul(x.index, I64(8))
             length, angle = (splat(b, load(b, gradients, each, F32), 8) for each in places)
-            turn = magnitude(b, b.fsub(angle, _FLOATS([float(each) for each in range(8)])))
-            from_behind = magnitude(b, b.fsub(turn, _FLOATS([4.0] * 8)))
-            share = higher(b, b.fsub(from_behind, _FLOATS([3.0] * 8)), _FLOATS(None))
-            whole = b.fptosi(multiply_add(b, share, length, _FLOATS([0.5] * 8)), _INTS)
+            share = orientation_shares(b, angle)
+            whole = b.fptosi(multiply_add(b, share, length, EIGHT_FLOATS([0.5] * 8)), _INTS)
             total = b.add(load(b, once, place, _INTS), whole)
             store(b, once, place, total)
             store(b, twice, place, b.add(load(b, earlier, place, _INTS), total))
@@ -96,13 +94,47 @@ def _take_cell(_: Any, line: Any, x: Any, size: Any, unit: Any, cell: Any) -> An
         line, x, size, unit, cell = unpack(context, b, signature, args)
         places = (b.mul(b.add(x, b.mul(size, I64(i))), I64(8)) for i in range(3))
         triangle = _second_difference(b, *(load(b, line, place, _INTS) for place in places))
-        store(b, cell, I64(0), b.fmul(b.sitofp(triangle, _FLOATS), splat(b, unit, 8)))
+        store(b, cell, I64(0), b.fmul(b.sitofp(triangle, EIGHT_FLOATS), splat(b, unit, 8)))
 
     return types.void(line, x, size, types.float32, cell), emit
 
 
+def orientation_shares(b: Any, angle: Any) -> Any:
+    """The share of each of eight orientations in an angle, which is in octants."""
+    turn = magnitude(b, b.fsub(angle, EIGHT_FLOATS([float(each) for each in range(8)])))
+    from_behind = magnitude(b, b.fsub(turn, EIGHT_FLOATS([4.0] * 8)))
+    return higher(b, b.fsub(from_behind, EIGHT_FLOATS([3.0] * 8)), EIGHT_FLOATS(None))
+
+
 def _second_difference(b: Any, first: Any, middle: Any, last: Any) -> Any:
     return b.sub(b.add(first, last), b.add(middle, middle))
+
+
+@inlined
+def octants(gx: np.float32, gy: np.float32) -> np.float32:
+    """A gradient's angle from 0 to 8, to within a third of a degree."""
+    run, rise = abs(gx), abs(gy)
+    slope = (rise - run) / (rise + run + _f32(1e-20))
+    angle = _f32(1) + slope * (_f32(1.2399) - _f32(0.2399) * slope * slope)  # 4/π arctan
+    angle = _f32(4) - angle if gx < 0 else angle
+    return _f32(8) - angle if gy < 0 else angle
+
+
+@inlined
+def normalise(bins: Array, root: bool, clipped: Array, descriptor: Array) -> None:
+    """From 128 bins to bytes. They are clipped into a second array, or LLVM masks its stores."""
+    energy = total = _f32(0)
+    for i in range(len(bins)):
+        energy += bins[i] * bins[i]
+    cap = _CLIP * np.sqrt(energy)
+    for i in range(len(bins)):
+        entry = bins[i] if bins[i] < cap else cap
+        clipped[i] = entry * (_f32(1) if root else entry)
+        total += clipped[i]
+    scale = _f32(_SCALE / np.sqrt(np.float64(total) + 1e-30))  # in float32, LLVM divides each entry
+    for i in range(len(bins)):
+        entry = np.sqrt(clipped[i]) * scale + _f32(0.5)
+        descriptor[i] = np.int32(entry if entry < 255 else _f32(255))
 
 
 @helper
@@ -118,12 +150,7 @@ def _orient(image: Array, y: int, scale: np.float32, across: Array, gradients: A
     per_row = _f32(1 / (bottom - top))
     for x in range(width):
         gx, gy = across[x], per_row * (below[x] - above[x])
-        run, rise = abs(gx), abs(gy)
-        slope = (rise - run) / (rise + run + _f32(1e-20))
-        angle = _f32(1) + slope * (_f32(1.2399) - _f32(0.2399) * slope * slope)  # 4/π arctan
-        angle = _f32(4) - angle if gx < 0 else angle
-        angles[x] = _f32(8) - angle if gy < 0 else angle
-        lengths[x] = scale * np.sqrt(gx * gx + gy * gy)
+        angles[x], lengths[x] = octants(gx, gy), scale * np.sqrt(gx * gx + gy * gy)
 
 
 @allocating_kernel
@@ -168,7 +195,7 @@ def describe(
     ``bin_rows`` and ``bin_columns`` give each grid row's and column's four cells. A point whose
     ``window``-weighted gradient is at most ``faintest`` is struck from ``is_kept``.
     """
-    raw, clipped = np.empty(128, _f32), np.empty(128, _f32)  # two, or LLVM masks its stores
+    raw, clipped = np.empty(128, _f32), np.empty(128, _f32)
     count, floor = 0, _f32(noise / len(raw))
     for y in range(len(bin_rows)):
         for x in range(len(bin_columns)):
@@ -178,21 +205,12 @@ def describe(
                 for i in range(4):
                     cell = bin_rows[y, j] * cells.shape[1] + bin_columns[x, i]
                     _copy_cell(cells, cell, window[j, i], raw, 4 * j + i)
-            energy = contrast = _f32(0)
+            contrast = _f32(0)
             for i in range(len(raw)):
                 contrast += raw[i]
                 raw[i] = max(raw[i], floor) + _f32(0.5) * floor
-                energy += raw[i] * raw[i]
             if contrast <= faintest:
                 is_kept[y, x] = False
                 continue
-            cap, total = _CLIP * np.sqrt(energy), _f32(0)
-            for i in range(len(raw)):
-                entry = raw[i] if raw[i] < cap else cap
-                clipped[i] = entry * (_f32(1) if root else entry)
-                total += clipped[i]
-            scale = _f32(_SCALE / np.sqrt(np.float64(total)))  # in float32, LLVM divides each entry
-            for i in range(len(raw)):
-                entry = np.sqrt(clipped[i]) * scale + _f32(0.5)
-                descriptors[count, i] = np.int32(entry if entry < 255 else _f32(255))
+            normalise(raw, root, clipped, descriptors[count])
             count += 1

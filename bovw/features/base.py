@@ -1,10 +1,11 @@
 """One image's local features, and the base of whatever extracts them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
+from typing import Annotated, Any, ClassVar, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from bovw._core.errors import BovwError, require
 from bovw._core.estimator import Estimator
@@ -12,6 +13,8 @@ from bovw._core.schema import Array
 from bovw.io.identity import is_path
 from bovw.io.images import ImageLike, load_picture
 from bovw.neighbors.codebook import Metric
+
+type FeatureCount = Annotated[int, Field(ge=1, le=1_000_000)]
 
 _LARGEST_VALUE = 1e15  # squares stay inside float32
 

@@ -17,7 +17,7 @@ def stamp(item: object) -> int:
     if not is_path(item):
         return 0
     try:
-        status = Path(item).stat()
+        status = os.stat(item)  # noqa: PTH116 (making a Path takes longer than the call)
     except OSError:
         return 0
     facts = status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino

@@ -70,7 +70,7 @@ def update_index(
         if rebuild or not path.exists() or not path.stat().st_size:
             index = ImageIndex(random_state=0, n_jobs=n_jobs)
             _apply(settings, index)
-            store.save(index.fit(files), path)
+            store.save(index.fit(files), path, compact=True)
             return IndexUpdate(index, index.changes_, True, ())
 
         index = store.load(path, n_jobs)
@@ -78,13 +78,13 @@ def update_index(
             isinstance(index, ImageIndex) and is_fitted(index),
             f"{path} holds no index; choose another name, or replace it with --rebuild",
         )
-        before = np.array(index.names_), index.identities_
+        before = index.database_
         if changed := _apply(settings, index):
             changes = index.refit(files, sources.items).changes_._replace(rebuilt=True)
         else:
             changes = index.update(files, sources.items).changes_
-        is_same = all(map(np.array_equal, before, (index.names_, index.identities_), strict=True))
-        if changes.rebuilt or not is_same:
+        is_same = np.array_equal(before.identities_, index.database_.identities_)
+        if any(changes._replace(unchanged=0)) or not is_same:
             store.save(index, path)
         return IndexUpdate(index, changes, False, changed)
 

@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bovw._core.schema import Array
-
 type Node = dict[str, Any]
-type Arrays = dict[str, Array]
+type Arrays = dict[str, Any]
 
 # What a part of format 1 may lack, with the value under which it does as it did.
 _IMPLIED_IN_1: dict[str, Node] = {
@@ -25,7 +23,7 @@ _IMPLIED_IN_1: dict[str, Node] = {
     "colors": {"channels": None},
     "regions": {"channels": None},
     "image_vectorizer": {"color": None, "channels": None},
-    "image_index": {"vocabulary": None, "channels": None},
+    "image_index": {"vocabulary": None, "channels": None, "mirrors": False, "diffusion": 0.0},
 }
 _READER_OF_1: Node = {
     "type": "image_reader",
@@ -68,6 +66,8 @@ def _from_1_to_2(part: Node, arrays: Arrays) -> None:
     """Words move into a vocabulary, and whatever reads images gains a reader."""
     is_fitted = any(key.endswith("_") for key in part)
     part |= _IMPLIED_IN_1.get(part["type"], {}) | part
+    if part["type"] == "sift":  # which was OpenCV's
+        part |= {"type": "opencv", "detector": "sift", "threshold": part.pop("contrast_threshold")}
     match is_fitted and part["type"]:
         case "histogram" | "vlad" | "fisher":
             copied = "n_words", "pca", "position", "sample_size", "random_state"
@@ -102,10 +102,33 @@ def _from_1_to_2(part: Node, arrays: Arrays) -> None:
                 "child_starts_": part.pop("tree_starts_"),
                 "children_": part.pop("tree_children_"),
             }
+            part["extractor"], part["database_"] = part["extractor_"], _database_of_1(part, arrays)
         case "colors":
             part["reader_"] = _READER_OF_1
         case "kmeans":
             part.setdefault("reach_", None)
+
+
+def _database_of_1(index: Node, arrays: Arrays) -> Node:
+    """One segment, with a list for every word."""
+    n_words, n_images = (len(arrays[index[key]["array"]]) for key in ("list_images_", "shapes_"))
+    del index["list_images_"]
+    added = {
+        "words_": np.arange(n_words, dtype=np.int32),
+        "keys_": np.zeros(n_images, np.uint8),
+        "removed_": np.empty(0, np.int64),
+        "links_": np.empty((0, 3), np.int32),
+    }
+    arrays |= added
+    nodes = {key: {"array": key} for key in added}
+    segment = {
+        "type": "segment",
+        "words_": nodes.pop("words_"),
+        "postings_": index.pop("postings_"),
+    }
+    segment |= {key: index.pop(f"list_{key}") for key in ("starts_", "checksums_")}
+    moved = {key: index.pop(key) for key in ("names_", "identities_", "shapes_")}
+    return {"type": "database", "segments_": [segment]} | nodes | moved
 
 
 _MIGRATIONS = [_from_1_to_2]

@@ -70,7 +70,7 @@ def flatten(value: Any, place: str, arrays: dict[str, Any]) -> Any:
     }
 
 
-def rebuild(node: Any, arrays: dict[str, Array], n_jobs: int | None) -> Any:
+def rebuild(node: Any, arrays: dict[str, Any], n_jobs: int | None) -> Any:
     """The inverse of `flatten`. It calls nothing but the constructors of registered parts."""
     if isinstance(node, list):
         return tuple(rebuild(item, arrays, n_jobs) for item in node)

@@ -29,22 +29,48 @@ def checksums(postings: Array, starts: Array, stops: Array) -> Array:
 
 
 @allocating_kernel
+def gather(
+    postings: Array,
+    image_shift: np.uint64,
+    starts: Array,
+    stops: Array,
+    is_live: Array,
+    ends: Array,
+    n_having: Array,
+    lists: Array,
+) -> None:
+    """Copy each list's postings of live images to its end in ``lists``, and count those images."""
+    for i in range(len(starts)):
+        last, end = np.uint64(len(is_live)), np.uint64(ends[i])
+        for entry in range(np.uint64(starts[i]), np.uint64(stops[i])):
+            image = postings[entry, 2] >> image_shift
+            if image < len(is_live) and is_live[image]:
+                for column in range(3):
+                    lists[end, column] = postings[entry, column]
+                n_having[i] += image != last
+                last, end = image, end + np.uint64(1)
+        ends[i] = end
+
+
+@allocating_kernel
 def vote(
     postings: Array,
     image_shift: np.uint64,
     starts: Array,
     stops: Array,
     signatures: Array,
-    rarities: Array,
+    idf: Array,
     closeness: Array,
     scores: Array,
     pairs: Array,
     weights: Array,
+    shares: Array,
 ) -> int:
     """Match each query feature with the postings of its words, and add the votes to ``scores``.
 
-    ``pairs`` gets each match's feature, entry and image. Returns how many there are. A feature
-    that matches often, in one image or overall, counts for less each time.
+    ``pairs`` gets each match's feature, entry and image, and ``shares`` its part in that feature's
+    votes for that image. Returns how many there are. Against burstiness (Jégou, Douze and Schmid
+    2009), a feature that matches often, in one image or overall, counts for less each time.
     """
     count, per_image = 0, np.zeros(len(scores))
     for feature in range(starts.shape[0]):
@@ -53,15 +79,16 @@ def vote(
             low, high = signatures[feature, word, 0], signatures[feature, word, 1]
             for entry in range(np.uint64(starts[feature, word]), np.uint64(stops[feature, word])):
                 gap = _count_bits(postings[entry, 0] ^ low) + _count_bits(postings[entry, 1] ^ high)
-                if gap < len(closeness) and postings[entry, 2] >> image_shift < len(scores):
+                if gap < len(closeness):
                     image = postings[entry, 2] >> image_shift
                     pairs[count, 0], pairs[count, 1], pairs[count, 2] = feature, entry, image
-                    weights[count] = closeness[gap] * rarities[feature, word]
+                    weights[count] = closeness[gap] * idf[feature, word]
                     per_image[image] += weights[count]
                     count += 1
         overall = 0.0
         for match in range(first, count):
-            weights[match] *= np.sqrt(weights[match] / per_image[pairs[match, 2]])
+            shares[match] = weights[match] / per_image[pairs[match, 2]]
+            weights[match] *= np.sqrt(shares[match])
             overall += weights[match]
         for match in range(first, count):
             weights[match] *= np.sqrt(weights[match] / overall)

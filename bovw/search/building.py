@@ -2,34 +2,31 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bovw._core import progress
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
+from bovw._runtime import parallel
+from bovw._runtime.mapped import release, spooled
 from bovw.features.base import Features, Kind
 from bovw.features.corpus import Corpus
 from bovw.io.identity import fingerprint, full_name, stamp
 from bovw.search import postings
 from bovw.search.collection import Collection
+from bovw.search.database import Database
 from bovw.search.embedding import HammingEmbedding
-from bovw.search.inverted import InvertedFile
+from bovw.search.query import Query
+from bovw.search.ranking import Ranking
 from bovw.vocabulary.vocabulary import Vocabulary
 
 _FIRST_BATCH = 256
 _FEATURES_PER_WORD, _USUAL_WORDS, _MOST_WORDS = 24, 1 << 16, 1 << 20
 _LONGEST_LIST = 256  # features a word, on average, past which the vocabulary grows again
 _FEWEST_SAMPLED_PER_WORD = 8
-
-
-@dataclass
-class _IndexedImage:
-    words: Array
-    postings: Array
-    fingerprint: int
-    shape: tuple[int, int, int]
+_NEIGHBOURS = 16  # that an image is checked against, for its links
 
 
 def words_for(n_features: int) -> int:
@@ -74,49 +71,58 @@ def learn_vocabulary(corpus: Corpus, n_words: int | None, seed: int) -> Vocabula
 
 
 def take_in(
-    corpus: Corpus,
-    embedding: HammingEmbedding,
-    kind: Kind,
-    kept: Collection,
-    earlier: tuple[InvertedFile, Array] | None,
-) -> tuple[InvertedFile, Collection]:
-    """Add the images of a corpus after those that are kept of an earlier file."""
-    names: list[str] = []
-    identities, shapes = [], []
+    corpus: Corpus, keys: list[str], embedding: HammingEmbedding, kind: Kind, first_id: int
+) -> tuple[Collection, Array]:
+    """The readable images; and their postings by image, each with its word in a fourth column."""
+    images, entries = corpus.images, list[tuple[str, str, tuple[int, int], tuple[int, ...]]]()
 
-    def numbered() -> Iterator[tuple[Array, Array]]:
-        images = corpus.images
+    def enter(position: int) -> tuple[Array, tuple[int, int], int]:
+        mark, features = fingerprint(images.items[position]), corpus.features(position)
+        kind.check(features)
+        words, signatures = embedding.quantise(features, 1, 1)
+        packed = postings.pack(signatures[:, 0], postings.frames_of(features))
+        return np.c_[packed, words.astype(np.uint64)], postings.size_of(features), mark
 
-        def enter(position: int) -> _IndexedImage:
-            file_fingerprint = fingerprint(images.items[position])
-            return _indexed(corpus.features(position), embedding, kind, file_fingerprint)
-
-        entries = images.map(
+    def numbered() -> Iterator[Array]:
+        yield np.empty((0, 4), np.uint64)
+        found = images.map(
             enter, "Indexing images", corpus.n_jobs, lambda: (corpus.recipe, embedding)
         )
-        for position, entry in entries:
-            if not len(entry.words):
+        for position, (rows, size, mark) in found:
+            if not len(rows):
                 message = f"{images.name(position)} has no features, so no search will find it"
                 warnings.warn(message, BovwWarning, stacklevel=2)
-            require(len(kept.names) + len(names) < postings.MAX_IMAGES, "the index is full")
-            postings.renumber(entry.postings, len(kept.names) + len(names))
-            names.append(full_name(images.items[position]))
+            require(first_id + len(entries) < postings.MAX_IMAGES, "the index is full")
+            postings.renumber(rows, first_id + len(entries))
             # A file that changed while it was being read must not pass for unchanged.
-            is_steady = stamp(images.items[position]) == images.stamps()[position]
-            identities.append((images.stamps()[position], entry.fingerprint if is_steady else 0))
-            shapes.append(entry.shape)
-            yield entry.words, entry.postings
+            before, item = images.stamps()[position], images.items[position]
+            identity = before, mark if stamp(item) == before else 0
+            entries.append((full_name(item), keys[position], identity, (*size, len(rows))))
+            yield rows
 
-    file = InvertedFile.build(embedding.vocabulary.n_words_, numbered(), earlier)
-    return file, kept.plus(names, identities, shapes)
+    rows = spooled(numbered())
+    columns: list[Any] = [[entry[column] for entry in entries] for column in range(4)]
+    return Collection.of(*columns), rows
 
 
-def _indexed(
-    features: Features, embedding: HammingEmbedding, kind: Kind, file_fingerprint: int
-) -> _IndexedImage:
-    kind.check(features)
-    words, signatures = embedding.quantise(features, 1, 1)
-    packed = postings.pack(signatures[:, 0], postings.frames_of(features))
-    return _IndexedImage(
-        words[:, 0], packed, file_fingerprint, (*postings.size_of(features), len(features))
-    )
+def find_links(database: Database, rows: Array, first_id: int, n_jobs: int | None) -> Array:
+    """The verified matches of the images from ``first_id`` on, whose postings these are."""
+    shapes = database.shapes_
+    ends = np.append(0, shapes[first_id:, 2].cumsum())
+
+    def links_of(image: int) -> list[tuple[int, int, int]]:
+        own = np.array(rows[ends[image - first_id] : ends[image - first_id + 1]])
+        query = Query(postings.unpack(own), tuple(shapes[image, :2].tolist()))
+        signatures = np.ascontiguousarray(own[:, None, :2])
+        ranking = Ranking(query, own[:, 3:], signatures, database)
+        views = ranking.views([other for other in ranking.best(_NEIGHBOURS + 1) if other != image])
+        return [(image, view.image, len(view.points)) for view in views if view.is_verified]
+
+    links: list[tuple[int, int, int]] = []
+    new = [image for image in range(first_id, len(shapes)) if shapes[image, 2]]
+    with progress.stage("Linking views", len(new)) as advance, parallel.serial_blas():
+        for found in parallel.imap(links_of, new, n_jobs):
+            links += found
+            advance()
+    release(rows)
+    return np.array(links, np.int32).reshape(-1, 3)

@@ -1,8 +1,8 @@
 """The images that an index holds."""
 
+import json
 import os
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -18,19 +18,34 @@ _PROBES = 8
 
 class Collection(NamedTuple):
     names: list[str]  # absolute paths; empty for an image that was given without a file
+    keys: list[str]  # the user's own, as JSON; empty where there is none
     identities: Array  # (images, 2) uint64: the file's stamp, and the fingerprint of its bytes
     shapes: Array  # (images, 3) int32: width, height and number of features
 
     @classmethod
-    def empty(cls) -> Self:
-        return cls([], np.empty((0, 2), np.uint64), np.empty((0, 3), np.int32))
+    def of(cls, names: list[str], keys: list[str], identities: Any, shapes: Any) -> Self:
+        identities, shapes = np.array(identities, np.uint64), np.array(shapes, np.int32)
+        return cls(names, keys, identities.reshape(-1, 2), shapes.reshape(-1, 3))
 
-    def plus(self, names: list[str], identities: Sequence[Any], shapes: Sequence[Any]) -> Self:
-        return type(self)(
-            self.names + names,
-            np.vstack([self.identities, np.array(identities, np.uint64).reshape(-1, 2)]),
-            np.vstack([self.shapes, np.array(shapes, np.int32).reshape(-1, 3)]),
-        )
+    @classmethod
+    def empty(cls) -> Self:
+        return cls.of([], [], [], [])
+
+    def plus(self, other: Self) -> Self:
+        arrays = map(np.vstack, zip(self[2:], other[2:], strict=True))
+        return self.of(self.names + other.names, self.keys + other.keys, *arrays)
+
+    def take(self, numbers: Array) -> Self:
+        names, keys = ([texts[number] for number in numbers.tolist()] for texts in self[:2])
+        return self.of(names, keys, self.identities[numbers], self.shapes[numbers])
+
+    def replaced(self, numbers: Array, others: Self) -> Self:
+        """With other names, keys and identities for some of the images."""
+        names, keys, identities = list(self.names), list(self.keys), self.identities.copy()
+        for number, name, key in zip(numbers.tolist(), others.names, others.keys, strict=True):
+            names[number], keys[number] = name, key
+        identities[numbers] = others.identities
+        return self.of(names, keys, identities, self.shapes)
 
     def moved_with(self, before: str, now: str) -> Self:
         """The collection once its index has gone to another folder, with each tree or without."""
@@ -55,5 +70,20 @@ class Collection(NamedTuple):
     def check(self) -> None:
         found: list[Any] = [(array.dtype, array.shape) for array in (self.identities, self.shapes)]
         wanted = [(np.uint64, (len(self.names), 2)), (np.int32, (len(self.names), 3))]
-        is_sound = found == wanted and (self.shapes >= (1, 1, 0)).all()
+        is_sound = (
+            found == wanted
+            and len(self.keys) == len(self.names)
+            and (self.shapes >= (1, 1, 0)).all()
+        )
         require(is_sound, "its list of images is malformed")
+
+
+def spelled_key(key: object) -> str:
+    """A user's key as a collection holds it."""
+    key = key.item() if isinstance(key, np.generic) else key
+    require(isinstance(key, str | int | None), f"a key is text or a whole number, not {key!r}")
+    return "" if key is None else json.dumps(key)
+
+
+def read_key(text: str) -> str | int | None:
+    return json.loads(text) if text else None

@@ -15,16 +15,18 @@ SIGNATURE_BITS = 128
 
 class HammingEmbedding(NamedTuple):
     vocabulary: Vocabulary
-    axes: Array  # (coordinates, SIGNATURE_BITS) of ±1: products of bytes are exact
+    axes: Array  # (coordinates, SIGNATURE_BITS) of int8: products of bytes are exact
 
     @classmethod
     def of(cls, vocabulary: Vocabulary, seed: int) -> Self:
         rng, length = np.random.default_rng(seed), _coordinates(vocabulary)
-        axes = np.resize(hadamard(SIGNATURE_BITS, np.int8), (length, SIGNATURE_BITS))
-        signs = rng.choice(np.array([-1, 1], np.int8), (length, 1))
-        if length < SIGNATURE_BITS:  # part of a Hadamard matrix would repeat its columns
-            axes = 2 * rng.integers(0, 2, (length, SIGNATURE_BITS), np.int8) - 1
-        return cls(vocabulary, rng.permutation(axes) * signs)
+        if length == SIGNATURE_BITS:
+            signs = rng.choice(np.array([-1, 1], np.int8), (length, 1))
+            return cls(vocabulary, rng.permutation(hadamard(length, np.int8)) * signs)
+        # A tight frame: as near to orthogonal as that many axes can be, in any number of columns.
+        left, _, right = np.linalg.svd(rng.normal(size=(length, SIGNATURE_BITS)), False)
+        axes = left @ right
+        return cls(vocabulary, np.rint(127 * axes / np.abs(axes).max()).astype(np.int8))
 
     def quantise(self, features: Features, count: int, n_jobs: int | None) -> tuple[Array, Array]:
         """Each descriptor's ``count`` words, and its signature in each: two uint64.

@@ -5,17 +5,17 @@ A *frame* is a feature's x, y, size and angle, as `postings.frames_of` gives the
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from bovw._core.schema import Array
-from bovw._native.jit import allocating_kernel
+from bovw._native.jit import allocating_kernel, kernel
 
-_MOST_PAIRS, _MOST_GUESSES = 2000, 96
+MOST_PAIRS, _MOST_GUESSES = 2000, 96
 _TURN, _STRETCH = 0.5, 0.5  # in radians and in logarithms: how far a pair's frames may disagree
 _DRIFT = 0.3  # of the distance from a guess's own pair, which perspective may add
 _TOLERANCE = 0.04  # of the spread of the points; real objects are not quite flat
 _FEWEST, _ENOUGH_FOR_PERSPECTIVE = 4, 12
+_MOST_TRIALS, _SURE, _MOST_ROUNDS = 100, 7, 5  # a better sample is then left with odds of e⁻⁷
 _MOST_FORESHORTENING = 4
 _SPOT = 1 / 400  # points nearer than this share of the longer side are one point
 
@@ -27,26 +27,23 @@ class Fit(NamedTuple):
     inliers: Array
 
 
-def fit_view(source: Array, target: Array) -> Fit | None:
+def fit_view(source: Array, target: Array, fewest: int = _FEWEST) -> Fit | None:
     """The view that most pairs of frames, given best first, agree on. Each point counts once."""
-    source, target = source[:_MOST_PAIRS], target[:_MOST_PAIRS]
+    source, target = source[:MOST_PAIRS], target[:MOST_PAIRS]
     if len(source) < _FEWEST:
         return None
     inliers = _distinct(source, target, _loosely_agreeing(source, target))
-    best = None
-    for attempt in range(4):
-        if len(inliers) < _FEWEST:
-            break
-        points = source[inliers, :2], target[inliers, :2]
-        spread = np.sqrt(points[1].var(axis=0).sum()) * 2
-        homography = _estimate(*points, _TOLERANCE * spread if attempt == 0 else None)
-        if homography is None:
-            break
+    if len(inliers) < fewest:
+        return None
+    best, spread = None, _spread(target, inliers)
+    inliers = _consensus(source, target, inliers, _TOLERANCE * spread)
+    for _ in range(_MOST_ROUNDS):
+        homography = _least_squares(source, target, inliers)
         inliers = _distinct(source, target, _agreeing(source, target, homography, spread))
-        if best and len(inliers) <= len(best.inliers):
+        if len(inliers) < (len(best.inliers) + 1 if best else _FEWEST):
             break
-        best = Fit(homography, inliers)
-    return best if best and len(best.inliers) >= _FEWEST else None
+        best, spread = Fit(homography, inliers), _spread(target, inliers)
+    return best
 
 
 def project(homography: Array, points: Array) -> Array:
@@ -75,19 +72,72 @@ def overlap(homography: Array, source: tuple[float, ...], target: tuple[float, .
     return corners[:, :2]
 
 
-def _estimate(source: Array, target: Array, tolerance: float | None) -> Array | None:
-    """A homography, or from few points an affine map; robustly if a tolerance is given."""
-    if len(source) < _ENOUGH_FOR_PERSPECTIVE:
-        affine = cv2.estimateAffine2D(
-            source, target, ransacReprojThreshold=tolerance or 1.0, maxIters=200
-        )[0]
-        found = None if affine is None else np.vstack([affine, [0, 0, 1]])
-    else:
-        method = cv2.RANSAC if tolerance else 0
-        found = cv2.findHomography(source, target, method, tolerance or 1.0, maxIters=200)[0]
-    if found is None or not np.isfinite(found).all():
-        return None
-    return found * np.sign(found[2] @ [*source.mean(axis=0), 1])  # the points are in front
+@kernel
+def _spread(frames: Array, pairs: Array) -> float:
+    """Twice the root of the variance of some points."""
+    x = y = squares = 0.0
+    for pair in pairs:
+        x, y = x + frames[pair, 0], y + frames[pair, 1]
+        squares += frames[pair, 0] ** 2 + frames[pair, 1] ** 2
+    return 2 * np.sqrt(max(squares - (x * x + y * y) / len(pairs), 0.0) / len(pairs))
+
+
+@allocating_kernel
+def _consensus(source: Array, target: Array, pairs: Array, tolerance: float) -> Array:
+    """RANSAC: the most pairs that follow the affine map of any three that are tried."""
+    best, trial, most, draw = np.empty_like(pairs), np.empty_like(pairs), 0, 1
+    corners = np.empty(3, np.int64)
+    for attempt in range(_MOST_TRIALS):
+        for i in range(3):
+            draw = draw * 48271 % 2147483647  # Lehmer's, so that a query has one answer
+            corners[i] = pairs[draw % len(pairs)]
+        a, b, c = corners[0], corners[1], corners[2]
+        bx, by = source[b, 0] - source[a, 0], source[b, 1] - source[a, 1]
+        cx, cy = source[c, 0] - source[a, 0], source[c, 1] - source[a, 1]
+        area, count = bx * cy - by * cx, 0
+        for pair in pairs:
+            x, y, miss = source[pair, 0] - source[a, 0], source[pair, 1] - source[a, 1], 0.0
+            u, v = (x * cy - y * cx) / area, (y * bx - x * by) / area
+            for axis in range(2):
+                mapped = (1 - u - v) * target[a, axis] + u * target[b, axis] + v * target[c, axis]
+                miss += (mapped - target[pair, axis]) ** 2
+            trial[count] = pair
+            count += miss < tolerance * tolerance
+        if count > most:
+            best, trial, most = trial, best, count
+        if attempt * (most / len(pairs)) ** 3 > _SURE:
+            break
+    return best[:most]
+
+
+@allocating_kernel
+def _least_squares(source: Array, target: Array, pairs: Array) -> Array:
+    """The homography of some pairs, by the normal equations; from few, an affine map."""
+    count, x0, y0 = 8 if len(pairs) >= _ENOUGH_FOR_PERSPECTIVE else 6, 0.0, 0.0
+    for pair in pairs:
+        x0, y0 = x0 + source[pair, 0] / len(pairs), y0 + source[pair, 1] / len(pairs)
+    system, row, h = np.zeros((8, 9)), np.empty(9), np.zeros(9)
+    for pair in pairs:
+        x, y = source[pair, 0] - x0, source[pair, 1] - y0
+        for axis in range(2):
+            value, other = target[pair, axis], 3 - 3 * axis
+            row[3 * axis], row[3 * axis + 1], row[3 * axis + 2] = x, y, 1.0
+            row[other] = row[other + 1] = row[other + 2] = 0.0
+            row[6], row[7], row[8] = -value * x, -value * y, value
+            for i in range(8):
+                for j in range(9):
+                    system[i, j] += row[i] * row[j]
+    for pivot in range(count):
+        for i in range(count):
+            factor = system[i, pivot] / system[pivot, pivot] * (i != pivot)
+            for j in range(9):
+                system[i, j] -= factor * system[pivot, j]
+    h[8] = 1
+    for i in range(count):
+        h[i] = system[i, 8] / system[i, i]
+    for i in range(0, 9, 3):
+        h[i + 2] -= h[i] * x0 + h[i + 1] * y0
+    return h.reshape(3, 3)
 
 
 @allocating_kernel
@@ -95,14 +145,14 @@ def _loosely_agreeing(source: Array, target: Array) -> Array:
     """The pairs that suit the best of the shifts, turns and scales that single pairs imply."""
     turns, scales = np.empty(len(source)), np.empty(len(source))
     for pair in range(len(source)):
-        turns[pair] = target[pair, 3] - source[pair, 3]
+        turns[pair] = (target[pair, 3] - source[pair, 3]) % (2 * np.pi)
         scales[pair] = np.log(max(target[pair, 2], 1e-9) / max(source[pair, 2], 1e-9))
     best, trial, most = np.empty(len(source), np.int64), np.empty(len(source), np.int64), 0
     for guess in range(min(len(source), _MOST_GUESSES)):
         scale, count = np.exp(scales[guess]), 0
         cosine, sine = scale * np.cos(turns[guess]), scale * np.sin(turns[guess])
         for pair in range(len(source)):
-            turn = abs((turns[pair] - turns[guess] + 5 * np.pi) % (2 * np.pi) - np.pi)
+            turn = np.pi - abs(np.pi - abs(turns[pair] - turns[guess]))
             if turn < _TURN and abs(scales[pair] - scales[guess]) < _STRETCH:
                 x, y = source[pair, 0] - source[guess, 0], source[pair, 1] - source[guess, 1]
                 x, y = cosine * x - sine * y, sine * x + cosine * y

@@ -140,7 +140,7 @@ def _organized(images: ImageSet, count: int | None, seed: int, n_jobs: int | Non
     known = looks_of(readable, seed, n_jobs)
     looks = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
     looks[readable.kept] = known
-    pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= index.min_inliers]
+    pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= 12]
     found = find_groups(looks, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
 
     labels = by_size(found[owners])[0]

@@ -34,9 +34,10 @@ class Plan(NamedTuple):
     """What an update has to do."""
 
     kept: Collection
-    numbers: Array  # each earlier image's number in `kept`, or -1
+    is_kept: Array  # for each earlier image
     pending: list[Any]  # images to extract
-    is_replacement: list[bool]  # for each of those: was its path in the index?
+    keys: list[str]  # for each of those
+    is_replacement: list[bool]  # likewise: was its path or its key in the index?
     n_moved: int
 
     @property
@@ -45,7 +46,7 @@ class Plan(NamedTuple):
         return all(map(os.path.isfile, self.kept.names))
 
     def n_kept_of(self, first: int) -> int:
-        return int((self.numbers[:first] >= 0).sum())
+        return int(self.is_kept[:first].sum())
 
     def outgrows(self, n_founders: int) -> bool:
         """Whether the images that the vocabulary was learned from become too small a part."""
@@ -58,7 +59,7 @@ class Plan(NamedTuple):
             added=len(self.pending) - n_changed,
             changed=n_changed,
             moved=self.n_moved,
-            removed=max(0, len(self.numbers) - n_kept - n_changed),
+            removed=max(0, len(self.is_kept) - n_kept - n_changed),
             unchanged=n_kept - self.n_moved,
             rebuilt=rebuilt,
         )
@@ -67,29 +68,48 @@ class Plan(NamedTuple):
         """The same plan, with fewer images to extract."""
         return self._replace(
             pending=[self.pending[position] for position in positions],
+            keys=[self.keys[position] for position in positions],
             is_replacement=[self.is_replacement[position] for position in positions],
         )
 
 
 def plan_update(
-    known: Collection, images: Sequence[Any], n_jobs: int | None, roots: Sequence[PathLike] = ()
+    known: Collection,
+    images: Sequence[Any],
+    n_jobs: int | None,
+    roots: Sequence[PathLike] | None = (),
+    keys: Sequence[str] = (),
 ) -> Plan:
-    """Compare with the files on disk, and with further ``images``. Bytes decide, not dates."""
-    number_of = {name: number for number, name in enumerate(known.names) if name}
-    pending = {full_name(image) or position: image for position, image in enumerate(images)}
+    """Compare with the files on disk, and with further ``images``. Bytes decide, not dates.
+
+    With ``roots`` as None, no other file is looked at. An image replaces any that has its key.
+    """
+    given = [full_name(image) or position for position, image in enumerate(images)]
+    pending, key_of = dict(zip(given, images, strict=True)), dict(zip(given, keys, strict=False))
+    number_of = {
+        name: number
+        for number, name in enumerate(known.names)
+        if name and (roots is not None or name in pending)
+    }
     stamps = {name: stamp(name) for name in (*number_of, *pending) if isinstance(name, str)}
-    spellings: dict[tuple[str, int], str] = {}
-    for name, mark in stamps.items():  # a disk that ignores case has many names for a file
-        if mark and spellings.setdefault((folded(name), mark), name) != name:
-            pending.pop(name, None)
+    new = [name for name in pending if isinstance(name, str) and name not in number_of]
+    spellings = {mark: name for name, mark in reversed(stamps.items()) if mark}
+    for name in new:  # a disk that ignores case has many names for a file
+        if (first := spellings.get(stamps[name], name)) != name and folded(first) == folded(name):
+            del pending[name]
     fingerprints = _fingerprints(known, number_of, stamps, n_jobs)
 
-    names, identities = list(known.names), known.identities.copy()
-    is_kept, orphans = np.ones(len(names), bool), defaultdict(list)
+    names, kept_keys, marks = list(known.names), list(known.keys), known.identities.tolist()
+    taken, orphans = set(keys) - {""}, defaultdict(list)
+    is_kept = np.array([key not in taken for key in known.keys], bool)
+    taken &= set(known.keys)
     for name, number in number_of.items():
-        before = int(identities[number, 1])
+        before = marks[number][1]
+        if not is_kept[number] and key_of.get(name) != kept_keys[number]:
+            continue
+        kept_keys[number] = key_of[name] = key_of.get(name) or kept_keys[number]
         if before and fingerprints.get(name) == before:
-            identities[number, 0] = stamps[name]
+            marks[number][0], is_kept[number] = stamps[name], True
             pending.pop(name, None)
         else:
             is_kept[number] = False
@@ -101,18 +121,18 @@ def plan_update(
     for name in [key for key in pending if isinstance(key, str) and fingerprints.get(key)]:
         if earlier := orphans.get(fingerprints[name]):
             number = earlier.pop(0)
-            names[number], identities[number, 0], is_kept[number] = name, stamps[name], True
+            names[number], marks[number][0], is_kept[number] = name, stamps[name], True
             del pending[name]
             n_moved += 1
 
     missing = {name: number for name, number in number_of.items() if not stamps[name]}
-    is_kept[_offline(missing, is_kept, roots)] = True
-    kept_names = [names[number] for number in np.flatnonzero(is_kept)]
+    is_kept[_offline(missing, is_kept, roots or ())] = True
     return Plan(
-        Collection(kept_names, identities[is_kept], known.shapes[is_kept]),
-        np.where(is_kept, is_kept.cumsum() - 1, -1),
+        Collection.of(names, kept_keys, marks, known.shapes).take(np.flatnonzero(is_kept)),
+        is_kept,
         list(pending.values()),
-        [key in number_of for key in pending],
+        [key_of.get(name, "") for name in pending],
+        [name in number_of or key_of.get(name) in taken for name in pending],
         n_moved,
     )
 
@@ -121,9 +141,9 @@ def _fingerprints(
     known: Collection, number_of: dict[str, int], stamps: dict[str, int], n_jobs: int | None
 ) -> dict[str, int]:
     """Of the files that exist, if there is any to compare with. Only touched files are read."""
-    found = {}
+    found, identities = {}, known.identities.tolist() if number_of else []
     for name, number in number_of.items():
-        known_stamp, known_fingerprint = known.identities[number].tolist()
+        known_stamp, known_fingerprint = identities[number]
         if stamps[name] == known_stamp != 0:
             found[name] = known_fingerprint
     touched = [name for name, now in stamps.items() if number_of and now and name not in found]

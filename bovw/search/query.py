@@ -10,6 +10,7 @@ from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
 from bovw.features.base import Features
 from bovw.features.channels import Channels
+from bovw.features.sift import is_sift, mirrored_sift
 from bovw.io.images import load_picture
 
 type Region = tuple[float, float, float, float]
@@ -25,14 +26,26 @@ class Query(NamedTuple):
     frames: Array
     size: tuple[int, int]
     corner: tuple[int, int] = (0, 0)
+    is_mirrored: bool = False  # the frames are then those of the region's mirror image
+
+    @property
+    def to_pixels(self) -> Array:
+        """The map from the frames' places to the whole image's pixels."""
+        side, (left, top) = max(self.size), self.corner
+        across = (
+            (-side, 0, left + self.size[0] - 0.5) if self.is_mirrored else (side, 0, left - 0.5)
+        )
+        return np.array([across, (0, side, top - 0.5), (0, 0, 1)])
 
 
 def read_query(
-    image: Any, region: Region | None, channels: Channels
-) -> tuple[Features, tuple[int, int]]:
-    """The features in the pixels of the region, and that region's corner."""
+    image: Any, region: Region | None, channels: Channels, with_mirror: bool
+) -> tuple[list[Features], tuple[int, int]]:
+    """The features of the region, and then perhaps of its mirror image; and the region's corner."""
     if isinstance(image, Features):
-        return _cropped(image, region) if region is not None else (image, (0, 0))
+        features, corner = _cropped(image, region) if region is not None else (image, (0, 0))
+        mirror = mirrored_sift(features) if with_mirror and is_sift(features) else None
+        return [features, *filter(None, [mirror])], corner
     (extractor,), max_side, corner = channels.extractors, channels.max_side, (0, 0)
     side = max_side and _CLOSER * max_side
     picture = channels.reader.read(image, side if region is None else None)
@@ -43,7 +56,14 @@ def read_query(
         # More than in proportion to the area: clutter must not crowd out a faint object.
         most = extractor.max_features * max(1, max(picture.pixels.shape[:2]) / max_side) ** 4
         extractor = clone(extractor).set_params(max_features=min(int(most), _MOST_FEATURES))
-    return channels._replace(extractors=(extractor,)).describe(picture), corner
+    describe = channels._replace(extractors=(extractor,)).describe
+    features = describe(picture)
+    if not with_mirror:
+        return [features], corner
+    if is_sift(features):
+        return [features, mirrored_sift(features)], corner
+    flipped = replace(picture, pixels=np.ascontiguousarray(picture.pixels[:, ::-1]))
+    return [features, describe(flipped)], corner
 
 
 def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, int]]:

@@ -1,83 +1,174 @@
-"""From votes to hits: the best candidates are verified, and ranked again."""
+"""From votes to hits: the best candidates are verified, vouch for others, and are ranked again."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from bovw._core.schema import Array
 from bovw.search import geometry, postings
-from bovw.search.collection import Collection
-from bovw.search.inverted import Matches
+from bovw.search.collection import read_key
+from bovw.search.database import Database
+from bovw.search.diffusion import diffuse
+from bovw.search.evidence import VERIFIED, extent_of, weigh
 from bovw.search.query import Query
 from bovw.search.results import Hit
+from bovw.search.voting import vote
 
 _INLIER_BONUS = 5  # a match that the geometry bears out counts this many times more
+_FEWEST_WORTH_FITTING = 6
+_MIRROR_MARGIN = 1.5  # a symmetric thing matches both ways, and is no mirror image
+
+
+class View(NamedTuple):
+    """How an indexed image agrees with a query, in the places of their frames."""
+
+    image: int
+    query: Query
+    similarity: float
+    points: Array = np.empty((0, 2, 2))
+    homography: Array | None = None
+    probability: float = 0.0
+    is_verified: bool = False
 
 
 class Ranking:
-    """One query's matches with the images of an index."""
+    """One query's matches with the images of an index, which go by their ids."""
 
-    def __init__(self, query: Query, matches: Matches, images: Collection) -> None:
-        self._query = query
-        self._matches = matches
-        self._images = images
-        self._norms = np.sqrt(np.maximum(images.shapes[:, 2], 1.0) * len(query.frames))
+    def __init__(
+        self,
+        query: Query,
+        words: Array,
+        signatures: Array,
+        database: Database,
+        min_inliers: int | None = None,
+    ) -> None:
+        self.query, self.database, self._min_inliers = query, database, min_inliers
+        self._matches = vote(database.segments_, database.is_live, words, signatures)
+        self._norms = np.sqrt(np.maximum(database.shapes_[:, 2], 1.0) * len(query.frames))
+        self._places = np.ascontiguousarray(query.frames[:, :2])
+        self._extent = extent_of(self._places)
+        self.similarities = self._matches.scores / self._norms
 
     def best(self, count: int) -> list[int]:
         """The images with the most votes for their number of features."""
-        return _highest(self._matches.scores / self._norms, count)
+        return self._highest(self.similarities, count)
 
     def candidates(self, count: int) -> list[int]:
         """Those, and the images with the surest votes: amid clutter, the others drown them."""
         matches = self._matches
         sure = np.bincount(matches.images, matches.weights**2, len(self._norms)) / self._norms
-        return list(dict.fromkeys(self.best(count) + _highest(sure, count // 2)))
+        return list(dict.fromkeys(self.best(count) + self._highest(sure, count // 2)))
 
-    def hit(self, image: int, support: float = 0.0, inliers: int = 0) -> Hit:
-        votes = (self._matches.scores[image] + _INLIER_BONUS * support) / (1 + _INLIER_BONUS)
-        score = min(1.0, float(np.sqrt(votes / self._norms[image]))) / 2
-        name = self._images.names[image]
-        return Hit(Path(name) if name else None, image, score, inliers)
+    def unchecked(self, image: int) -> View:
+        return View(image, self.query, self.similarities[image] / (1 + _INLIER_BONUS))
 
-    def verified(self, images: list[int], min_inliers: int) -> list[Hit]:
-        matches, ranks = self._matches, np.full(len(self._norms), len(images))
+    def views(self, images: list[int]) -> list[View]:
+        """Check the geometry of some images."""
+        matches, ranks = self._matches, np.full(len(self._norms), len(images), np.int32)
         ranks[images] = np.arange(len(images))
         chosen = np.flatnonzero(ranks[matches.images] < len(images))
         owners = ranks[matches.images[chosen]]
         chosen = chosen[np.lexsort((-matches.weights[chosen], owners))]
-        ends = np.bincount(owners, minlength=len(images)).cumsum()[:-1]
-        sources = np.split(postings.unpack(matches.postings[matches.entries[chosen]]), ends)
+        ends = np.append(0, np.bincount(owners, minlength=len(images)).cumsum()).tolist()
+        source = postings.unpack(matches.postings[matches.entries[chosen]])
+        target = self.query.frames[matches.features[chosen]]
+        parts = map(slice, ends, ends[1:], strict=False)
         return [
-            self._checked(*each, min_inliers)
-            for each in zip(images, np.split(chosen, ends), sources, strict=True)
+            self._checked(image, chosen[part], source[part], target[part])
+            for image, part in zip(images, parts, strict=True)
         ]
 
-    def _checked(self, image: int, pairs: Array, source: Array, min_inliers: int) -> Hit:
-        target = self._query.frames[self._matches.features[pairs]]
-        if (fit := geometry.fit_view(source, target)) is None:
-            return self.hit(image)
-        support, count = self._matches.weights[pairs[fit.inliers]].sum(), len(fit.inliers)
-        hit = self.hit(image, support, count)
-        if count < min_inliers:
-            return hit
+    def _checked(
+        self, image: int, pairs: Array, source: Array, target: Array, may_retry: bool = True
+    ) -> View:
+        fewest = 4 if self._min_inliers else _FEWEST_WORTH_FITTING
+        if (fit := geometry.fit_view(source, target, fewest)) is None:
+            return self.unchecked(image)
+        matches, inliers, size = self._matches, pairs[fit.inliers], self.database.shapes_[image, :2]
+        here, there, rivals = (
+            target[fit.inliers, :2],
+            source[fit.inliers, :2],
+            matches.entries[pairs],
+        )
+        n_rivals = _counts_among(rivals, fit.inliers)  # for the same feature of the hit
+        weights, n_pairs = (
+            np.sqrt(matches.shares[inliers] / n_rivals),
+            min(len(pairs), geometry.MOST_PAIRS),
+        )
+        evidence = weigh(
+            there, here, weights, n_pairs, size / size.max(), self._places, self._extent
+        )
+        if evidence.is_overlay and not self._min_inliers:  # the pictures under it may match too
+            rest = ~np.isin(matches.features[pairs], matches.features[inliers])
+            if may_retry:
+                return self._checked(image, pairs[rest], source[rest], target[rest], False)
+            return self.unchecked(image)
+        support = _INLIER_BONUS * matches.weights[inliers].sum() / self._norms[image]
+        similarity = (self.similarities[image] + support) / (1 + _INLIER_BONUS)
+        probability = evidence.probability(len(self.database.ids))
+        is_verified = (
+            len(inliers) >= self._min_inliers if self._min_inliers else probability >= VERIFIED
+        )
+        points = np.concatenate([here, there], axis=1).reshape(-1, 2, 2)
+        return View(image, self.query, similarity, points, fit.homography, probability, is_verified)
 
-        size, query_size = self._images.shapes[image, :2], self._query.size
-        to_hit, to_query = _to_pixels(size, (0, 0)), _to_pixels(query_size, self._query.corner)
-        boxes = [(0, 0, *np.divide(each, max(each))) for each in (size, query_size)]
-        corners = geometry.project(to_hit, geometry.overlap(fit.homography, *boxes))
-        homography = to_query @ fit.homography @ np.linalg.inv(to_hit)
-        ends = (to_query, target), (to_hit, source)
-        points = np.stack([geometry.project(h, frames[fit.inliers, :2]) for h, frames in ends], 1)
-        outlines = geometry.project(homography, corners), corners
-        return Hit(hit.path, image, hit.score + 0.5, count, True, homography, *outlines, points)
+    def _highest(self, scores: Array, count: int) -> list[int]:
+        least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else 0
+        contenders = np.flatnonzero((scores >= least) & self.database.is_live)
+        return contenders[np.argsort(-scores[contenders], kind="stable")][:count].tolist()
 
 
-def _highest(scores: Array, count: int) -> list[int]:
-    floor = np.partition(scores, -count)[-count] if 0 < count < len(scores) else 0
-    contenders = np.flatnonzero(scores >= floor)
-    return contenders[np.argsort(-scores[contenders], kind="stable")][:count].tolist()
+def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: float) -> list[Hit]:
+    """From the ranking of a query, and perhaps that of its mirror image."""
+    direct, database = rankings[0], rankings[0].database
+    if not n_checked:
+        return [_hit(direct.unchecked(image), database) for image in direct.best(top)]
+    views = {view.image: view for view in direct.views(direct.candidates(n_checked))}
+    for mirror in rankings[1:]:
+        found = mirror.candidates(n_checked // 4)
+        better = [i for i in found if mirror.similarities[i] > direct.similarities[i]]
+        for view in mirror.views(better):
+            rival = views.get(view.image) or direct.unchecked(view.image)
+            margin = _MIRROR_MARGIN * rival.is_verified
+            if view.is_verified and len(view.points) > margin * len(rival.points):
+                views[view.image] = view
+
+    vouchers = [view for view in views.values() if view.is_verified]
+    if diffusion and vouchers:
+        images, values = (
+            np.array([v.image for v in vouchers]),
+            np.array([v.similarity for v in vouchers]),
+        )
+        seeds = np.sqrt(values * values.max())  # so that one near copy does not drown the others
+        images, values = diffuse(database.graph, images, seeds, diffusion)
+        for image, value in zip(images.tolist(), values.tolist(), strict=True):
+            view = views.get(image) or direct.unchecked(image)
+            views[image] = view._replace(similarity=view.similarity + value)
+    best = sorted(views.values(), key=lambda view: (not view.is_verified, -view.similarity))
+    return [_hit(view, database) for view in best[:top]]
 
 
-def _to_pixels(size: Array | tuple[int, int], corner: tuple[int, int]) -> Array:
-    side = max(size)
-    return np.array([[side, 0, corner[0] - 0.5], [0, side, corner[1] - 0.5], [0, 0, 1]])
+def _counts_among(values: Array, places: Array) -> Array:
+    ordered, wanted = np.sort(values), values[places]
+    return ordered.searchsorted(wanted, "right") - ordered.searchsorted(wanted)
+
+
+def _hit(view: View, database: Database) -> Hit:
+    name, key = (texts[view.image] for texts in database.by_id[:2])
+    score = (min(1.0, float(np.sqrt(view.similarity))) + view.is_verified) / 2
+    position = int(database.ids.searchsorted(view.image))
+    found = Path(name) if name else None, position, score, len(view.points)
+    if view.homography is None or not view.is_verified:
+        return Hit(*found, probability=view.probability, key=read_key(key))
+
+    size = tuple(database.shapes_[view.image, :2].tolist())
+    to_hit, to_query = Query(view.points, size).to_pixels, view.query.to_pixels
+    boxes = [(0, 0, *np.divide(each, max(each))) for each in (size, view.query.size)]
+    corners = geometry.project(to_hit, geometry.overlap(view.homography, *boxes))
+    homography = to_query @ view.homography @ np.linalg.inv(to_hit)
+    points = np.stack(
+        [geometry.project(h, view.points[:, end]) for end, h in enumerate((to_query, to_hit))], 1
+    )
+    shape = homography, geometry.project(homography, corners), corners, points
+    return Hit(*found, True, *shape, view.probability, view.query.is_mirrored, read_key(key))

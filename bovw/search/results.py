@@ -18,11 +18,14 @@ class Hit:
         position: Its place in the index's ``paths_``.
         score: From 0 to 1. It is over 0.5 if the hit is verified.
         inliers: How many matching points agree on one view of one object.
-        verified: Whether that is too many for chance.
+        verified: Whether ``probability`` is high enough to rely on.
         homography: For a verified hit, the 3 × 3 map from the hit to the query.
         outline: The corners, in the query, of the part of the hit that it shows.
         hit_outline: The same corners in the hit.
         points: (inliers, 2, 2): each matching point in the query and in the hit.
+        probability: That the two show one object or scene, by the hit's own points alone.
+        mirrored: Whether the query shows it as a mirror would.
+        key: The key under which it was added, if any.
     """
 
     path: Path | None
@@ -34,10 +37,17 @@ class Hit:
     outline: Array | None = field(default=None, repr=False)
     hit_outline: Array | None = field(default=None, repr=False)
     points: Array | None = field(default=None, repr=False)
+    probability: float = 0.0
+    mirrored: bool = False
+    key: str | int | None = None
+
+    @property
+    def verdict(self) -> str:
+        return "no" if not self.verified else "yes, mirrored" if self.mirrored else "yes"
 
     @property
     def name(self) -> str:
-        return str(self.path or f"image {self.position}")
+        return str(self.path or (f"image {self.position}" if self.key is None else self.key))
 
     def _repr_html_(self) -> str:
         return _table([self])
@@ -74,7 +84,7 @@ class SearchResult:
 
 def _table(hits: list[Hit], caption: str = "") -> str:
     rows = (
-        (Thumbnail(h.path), f"{h.score:.3f}", h.inliers, "yes" if h.verified else "no", h.name)
+        (Thumbnail(h.path), f"{h.score:.3f}", h.inliers, f"{h.probability:.1%}", h.verdict, h.name)
         for h in hits
     )
-    return html_table(("", "score", "inliers", "verified", "image"), rows, caption)
+    return html_table(("", "score", "inliers", "probability", "verified", "image"), rows, caption)

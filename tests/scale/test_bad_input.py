@@ -21,6 +21,7 @@ from ruamel.yaml import YAML
 
 import bovw
 from bovw import BovwError
+from bovw._runtime.stored import OpenFile
 from bovw.app.launch import prepare
 from bovw.config.settings import simplified
 from bovw.io import sources
@@ -61,7 +62,7 @@ def subjects(model, photo, train, tmp_path_factory):
     found = []
     for estimator, use in uses:
         bovw.save(estimator, path := tmp_path_factory.mktemp("saved") / "a")
-        metadata, arrays = open_tensors(path)
+        metadata, arrays, _ = open_tensors(OpenFile(path))
         found.append((json.loads(metadata["bovw"]), arrays, use))
     return found
 
@@ -108,7 +109,7 @@ def test_a_file_with_a_true_checksum_but_any_values_is_refused_or_works(subjects
 def test_our_files_are_safetensors(model_file):
     from safetensors.numpy import load_file
 
-    ours, theirs = open_tensors(model_file)[1], load_file(model_file)
+    ours, theirs = open_tensors(OpenFile(model_file))[1], load_file(model_file)
     assert ours.keys() == theirs.keys()
     assert all(np.array_equal(ours[name], theirs[name]) for name in ours)
 

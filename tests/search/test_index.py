@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 import bovw
 from bovw import BovwError
 from bovw._runtime import mapped
-from bovw.search import geometry, inverted, postings
+from bovw.search import geometry, postings, segments, voting
+from bovw.search.embedding import HammingEmbedding
 
 
 def names(result):
@@ -74,7 +75,7 @@ def test_any_number_of_threads_gives_one_file(index, photos, tmp_path):
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert (tmp_path / "a").stat().st_size < 36 * index.n_features_
     loaded = bovw.load(tmp_path / "a")
-    assert not isinstance(loaded.postings_, np.ndarray)
+    assert not isinstance(loaded.database_.segments_[0].postings_, np.ndarray)
     assert names(pickle.loads(pickle.dumps(loaded)).search(photos[2])) == ["cat"]
 
 
@@ -104,13 +105,13 @@ def test_damage_gives_an_error_or_the_right_answer(index, photos, tmp_path, plac
 
 def test_votes_are_those_of_a_plain_count(rng):
     words, signatures = rng.integers(0, 5, (6, 40)), rng.integers(0, 2**63, (6, 40, 2), np.uint64)
-    images = []
-    for number in range(5):
-        images.append((words[number], postings.pack(signatures[number], np.ones((40, 4)))))
-        postings.renumber(images[-1][1], number)
-    found = inverted.InvertedFile.build(5, images).match(
-        words[5, :, None], signatures[5, :, None], 5
-    )
+    rows = np.c_[
+        postings.pack(signatures[:5].reshape(-1, 2), np.ones((200, 4))),
+        words[:5].ravel().astype("u8"),
+    ]
+    postings.renumber(rows, np.arange(200) // 40)
+    parts = [segments.Segment.of_features(part, 5) for part in (rows[:120], rows[120:])]
+    found = voting.vote(parts, np.ones(5, bool), words[5, :, None], signatures[5, :, None])
 
     gaps = np.bitwise_count(signatures[5, :, None, None] ^ signatures[:5]).sum(axis=3)
     having = np.array([(words[:5] == word).any(axis=1).sum() for word in words[5]])
@@ -125,12 +126,13 @@ def test_votes_are_those_of_a_plain_count(rng):
 def test_building_in_runs_on_disk_changes_nothing(rng, monkeypatch):
     images = [synthetic(rng) for _ in range(30)]
     whole = bovw.ImageIndex(n_words=20, random_state=0).fit(images[:20]).update(images[20:])
-    monkeypatch.setattr(inverted, "_RUN_POSTINGS", 700)
+    monkeypatch.setattr(segments, "_RUN_POSTINGS", 700)
     monkeypatch.setattr(mapped, "_BLOCK_BYTES", 5000)
     parts = bovw.ImageIndex(n_words=20, random_state=0).fit(images[:20]).update(images[20:])
-    assert isinstance(parts.postings_, np.memmap)
-    for name in ("postings_", "list_starts_", "list_checksums_", "list_images_"):
-        np.testing.assert_array_equal(getattr(parts, name), getattr(whole, name))
+    (ours,), (plain,) = parts.database_.segments_, whole.database_.segments_
+    assert isinstance(ours.postings_, np.memmap)
+    for name in ("postings_", "words_", "starts_", "checksums_"):
+        np.testing.assert_array_equal(getattr(ours, name), getattr(plain, name))
     assert [parts.search(images[i])[0].position for i in (3, 27)] == [3, 27]
 
 
@@ -150,3 +152,35 @@ def test_a_transform_is_recovered_among_false_pairs_and_a_mirror_is_not(seed):
     target[:, 0] = 1 - target[:, 0]
     mirrored = geometry.fit_view(source, target)
     assert mirrored is None or len(mirrored.inliers) < 8
+
+
+@pytest.mark.parametrize("extractor", [None, bovw.ORB()], ids=["sift", "orb"])
+def test_a_mirror_image_is_found_and_marked(photos, extractor):
+    index, pixels = bovw.ImageIndex(extractor).fit(photos), bovw.read_image(photos[0])
+    plain, mirror = (index.search(each[40:, 60:])[0] for each in (pixels, pixels[:, ::-1]))
+    assert [(h.position, h.verified, h.mirrored) for h in (plain, mirror)] == [
+        (0, True, False),
+        (0, True, True),
+    ]
+    in_query, in_hit = mirror.points.transpose(1, 0, 2)
+    expected = (pixels.shape[1] - 61, -40) + (-1, 1) * in_hit
+    assert np.median(np.abs(in_query - expected)) < 1
+    assert np.median(np.abs(geometry.project(mirror.homography, in_hit) - expected)) < 1
+
+
+def test_a_far_view_is_vouched_for_but_not_verified(photos):
+    wide = cv2.resize(bovw.read_image(photos[0]), (900, 500))
+    views = [wide[:, left : left + 300] for left in (150, 300, 450)]
+    index = bovw.ImageIndex(random_state=0).fit([*photos[1:], *views])
+    hits = index.search(wide[:, :280], top=3)
+    assert [(hit.position, hit.verified) for hit in hits] == [(6, True), (7, False), (8, False)]
+
+
+@pytest.mark.parametrize("length", [8, 48, 64, 128, 384])
+def test_no_bit_of_a_signature_repeats_another(rng, length):
+    rows = rng.normal(size=(2000, length))
+    embedding = HammingEmbedding.of(bovw.Vocabulary(1).fit([rows]), 0)
+    bits = np.unpackbits(
+        embedding.quantise(bovw.Features(rows), 1, 1)[1][:, 0].view(np.uint8), axis=1
+    )
+    assert np.abs(np.corrcoef(bits.T) - np.eye(128)).max() < (0.9 if length == 8 else 0.5)

@@ -3,7 +3,7 @@
 Detectors are made anew for each image: they can be neither pickled nor shared between threads.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import cv2
 import numpy as np
@@ -12,43 +12,47 @@ from pydantic import Field
 from bovw._core.estimator import estimator
 from bovw._core.registry import register
 from bovw._core.schema import Array, NonNegative
-from bovw.features.base import BuiltInExtractor, Features
-
-type FeatureCount = Annotated[int, Field(ge=1, le=1_000_000)]
+from bovw.features.base import BuiltInExtractor, FeatureCount, Features
 
 _SMALLEST_SIDE = 12  # nothing fits in less, and ORB raises on a side of one pixel
 _SIFT_PATCH_PER_SIZE = 6  # OpenCV's size is 2 sigma; a descriptor spans 4 bins of 3 sigma
 
 
-@register("sift", "extractor")
+@register("opencv", "extractor")
 @estimator
-class SIFT(BuiltInExtractor):
-    """Lowe's scale- and rotation-invariant features, as 128 bytes each.
+class OpenCV(BuiltInExtractor):
+    """One of OpenCV's detectors, for those who must match its descriptors exactly.
 
     Args:
+        detector: ``sift`` or ``orb``.
         max_features: Keep at most this many, the strongest.
-        contrast_threshold: Lower it to find keypoints in fainter images.
-        root: Take square roots (RootSIFT), which suits Euclidean distance better.
+        threshold: SIFT's ``contrastThreshold``, or ORB's ``fastThreshold``; OpenCV's by default.
+        root: Take square roots of SIFT descriptors (RootSIFT).
     """
 
+    detector: Literal["sift", "orb"] = "sift"
     max_features: FeatureCount = 2000
-    contrast_threshold: NonNegative = 0.04
+    threshold: NonNegative | None = None
     root: bool = True
 
     def _describe(self, grey: Array, mask: Array | None) -> Features:
+        most, size, threshold = int(self.max_features), grey.shape[::-1], self.threshold
+        if self.detector == "orb":
+            orb = cv2.ORB.create(most, fastThreshold=20 if threshold is None else int(threshold))
+            descriptors, keypoints = _detect(orb, grey, mask, most)
+            return Features(descriptors.astype(np.uint8), keypoints, "hamming", size, "ORB")
         # OpenCV applies its own cap before the mask, which would leave a small region nothing.
-        detector = cv2.SIFT.create(
-            nfeatures=int(self.max_features) if mask is None else 0,
-            contrastThreshold=self.contrast_threshold,
+        sift = cv2.SIFT.create(
+            nfeatures=most if mask is None else 0,
+            contrastThreshold=0.04 if threshold is None else threshold,
             enable_precise_upscale=True,
         )
-        descriptors, keypoints = _detect(detector, grey, mask, self.max_features)
+        descriptors, keypoints = _detect(sift, grey, mask, most)
         keypoints[:, 2] *= _SIFT_PATCH_PER_SIZE
         if self.root:
             totals = np.maximum(descriptors.sum(axis=1, keepdims=True), 1)
             descriptors = np.minimum(np.rint(512 * np.sqrt(descriptors / totals)), 255)
         source = "RootSIFT" if self.root else "SIFT"
-        size = grey.shape[1], grey.shape[0]
         return Features(descriptors.astype(np.uint8), keypoints, "euclidean", size, source)
 
 
@@ -66,10 +70,7 @@ class ORB(BuiltInExtractor):
     fast_threshold: Annotated[int, Field(ge=1, le=255)] = 20
 
     def _describe(self, grey: Array, mask: Array | None) -> Features:
-        detector = cv2.ORB.create(int(self.max_features), fastThreshold=int(self.fast_threshold))
-        descriptors, keypoints = _detect(detector, grey, mask, self.max_features)
-        size = grey.shape[1], grey.shape[0]
-        return Features(descriptors.astype(np.uint8), keypoints, "hamming", size, "ORB")
+        return OpenCV("orb", self.max_features, self.fast_threshold)._describe(grey, mask)
 
 
 def _detect(detector: Any, grey: Array, mask: Array | None, most: int) -> tuple[Array, Array]:

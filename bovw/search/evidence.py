@@ -1,0 +1,147 @@
+"""How likely it is that two images show one thing, given the points that agree on a view.
+
+Three things count. The inliers must be too many for chance, as in a-contrario matching (Moisan and
+Stival 2004), where a point that fits many others, as in a repeated pattern, counts for little.
+They must be spread over a fair part of one of the images. And they must not be an *overlay*, such
+as a stamp, logo or border, which agrees to the pixel while the rest of the picture does not.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from bovw._core.schema import Array
+from bovw._native.jit import allocating_kernel
+
+VERIFIED = 0.98
+
+# Log-odds from a logistic regression, on matches in collections of about this many photos.
+_SLOPE, _OFFSET, _FITTED_AT = 3.0, -4.3, 1000
+_SPREAD_SLOPE, _DOUBTFUL_SPREAD = 4.0, 0.03
+_CHANCE = 0.002  # that a false pair suits a view in place, size and angle
+_FREE_PAIRS = 2  # a view can be made to suit any few
+_EXACT = 0.0017  # of the longer side
+_STRAY = 6.5  # in variances: a rectangle's corner is at 6
+_MIDDLE, _CELLS = 0.7, 10
+_LEAST_EXACT_SPREAD, _WIDE_SPREAD, _FEWEST_CELLS = 0.12, 0.33, 3
+# A fixed camera agrees to the pixel too, on a wide part of a scene whose other parts have changed.
+_LEAST_EVENNESS = {False: 0.65, True: 0.35}
+
+
+class Evidence(NamedTuple):
+    """What speaks for a match.
+
+    Attributes:
+        surprise: Minus the logarithm of the chance of as many inliers among unrelated images.
+        spread: The share of an image that the inliers span; of the two images, the larger.
+    """
+
+    surprise: float
+    spread: float
+    is_overlay: bool
+
+    def probability(self, n_images: int) -> float:
+        """Among more images, more unrelated ones get a chance."""
+        if self.is_overlay or not self.spread:
+            return 0.0
+        by_count = (
+            _SLOPE * math.log1p(self.surprise) + _OFFSET - math.log(max(1, n_images / _FITTED_AT))
+        )
+        by_spread = _SPREAD_SLOPE * math.log(self.spread / _DOUBTFUL_SPREAD)
+        return 1 / (1 + math.exp(-min(by_count, by_spread)))
+
+
+def weigh(
+    source: Array,
+    target: Array,
+    weights: Array,
+    n_pairs: int,
+    corner: Array,
+    features: Array,
+    extent: float,
+) -> Evidence:
+    """From the inliers' places in a hit and in the query, out of ``n_pairs`` that were tried.
+
+    ``corner`` is the hit's bottom right, and ``features`` the places of all the query's,
+    which span ``extent``.
+    """
+    count, expected = weights.sum() - _FREE_PAIRS, _CHANCE * n_pairs
+    if count <= expected:
+        return Evidence(0.0, 0.0, False)
+    surprise = count * np.log(count / expected) - count + expected  # Chernoff's, for a Poisson
+    spread = min(1.0, max(_area(source) / corner.prod(), _area(target) / extent))
+    ((scale, shift), exact_share), is_overlay = _stretch(source, target), False
+    if exact_share > 0.5:
+        box = (
+            np.maximum(shift, features.min(axis=0)),
+            np.minimum(shift + scale * corner, features.max(axis=0)),
+        )
+        least = _LEAST_EVENNESS[spread > _WIDE_SPREAD]
+        is_overlay = spread < _LEAST_EXACT_SPREAD or _evenness(target, features, *box) < least
+    return Evidence(float(surprise), spread, is_overlay)
+
+
+def extent_of(features: Array) -> float:
+    """The area in which an image has any features, however they crowd into one part."""
+    cells = (features.clip(0, 0.999) * _CELLS).astype(int) @ (1, _CELLS)
+    return max(_area(features), np.count_nonzero(np.bincount(cells)) / _CELLS**2 * 0.8)
+
+
+@allocating_kernel
+def _area(points: Array) -> float:
+    """That of a rectangle over which points would be spread as widely, leaving out any strays."""
+    is_kept, determinant = np.ones(len(points), np.bool_), 0.0
+    for _ in range(3):
+        n = x = y = xx = xy = yy = 0.0
+        for i in range(len(points)):
+            if is_kept[i]:
+                u, v = points[i, 0], points[i, 1]
+                n, x, y, xx, xy, yy = n + 1, x + u, y + v, xx + u * u, xy + u * v, yy + v * v
+        x, y = x / n, y / n
+        xx, xy, yy = xx / n - x * x + 1e-9, xy / n - x * y, yy / n - y * y + 1e-9
+        determinant = xx * yy - xy * xy
+        for i in range(len(points)):
+            u, v = points[i, 0] - x, points[i, 1] - y
+            is_kept[i] = yy * u * u - 2 * xy * u * v + xx * v * v < _STRAY * determinant
+    return 12 * np.sqrt(max(determinant, 0.0))
+
+
+@allocating_kernel
+def _stretch(source: Array, target: Array) -> tuple[Array, float]:
+    """The scales and shifts along the axes that most points follow; and how many, exactly."""
+    stretch, misses, limit = np.empty((2, 2)), np.zeros(len(source)), np.inf
+    for _ in range(4):
+        for axis in range(2):
+            n = u = v = uu = uv = 0.0
+            for i in range(len(source)):
+                if misses[i] <= limit:
+                    x, y = source[i, axis], target[i, axis]
+                    n, u, v, uu, uv = n + 1, u + x, v + y, uu + x * x, uv + x * y
+            stretch[0, axis] = (uv - u * v / n) / (uu - u * u / n + 1e-12)
+            stretch[1, axis] = (v - stretch[0, axis] * u) / n
+        total = n_near = n_exact = 0.0
+        for i in range(len(source)):
+            x, y = (
+                source[i, 0] * stretch[0, 0] + stretch[1, 0],
+                source[i, 1] * stretch[0, 1] + stretch[1, 1],
+            )
+            is_near, misses[i] = misses[i] <= limit, np.hypot(x - target[i, 0], y - target[i, 1])
+            total, n_near = total + misses[i] * is_near, n_near + is_near
+            n_exact += misses[i] < _EXACT
+        limit = 1.5 * total / n_near + 1e-9
+    return stretch, n_exact / len(source)
+
+
+def _evenness(inliers: Array, features: Array, low: Array, high: Array) -> float:
+    """How many cells in the middle of a box hold inliers, beside as many features drawn by lot."""
+
+    def counts(points: Array) -> tuple[Array, int]:
+        shares = (points - low) / np.maximum(high - low, 1e-9) - 0.5
+        farthest = np.abs(shares).max(axis=1)
+        cells = ((shares[farthest < _MIDDLE / 2] / _MIDDLE + 0.5) * _CELLS).astype(int)
+        return np.bincount(cells @ (1, _CELLS)), int(np.count_nonzero(farthest <= 0.5))
+
+    by_cell, total = counts(features)
+    expected = (1 - (1 - by_cell / max(total, 1)) ** len(inliers)).sum()
+    return 1.0 if expected < _FEWEST_CELLS else np.count_nonzero(counts(inliers)[0]) / expected
