@@ -10,6 +10,9 @@ lazy from bovw.classify.explanation import Explanation
 lazy from bovw.classify.prediction import Prediction, Predictions, predict
 lazy from bovw.classify.svm import SVM
 lazy from bovw.classify.training import Training, train
+lazy from bovw.duplicates.finder import find_duplicates
+lazy from bovw.duplicates.moving import Moves, move_copies, restore_copies
+lazy from bovw.duplicates.results import Duplicates
 lazy from bovw.encode.base import Encoder
 lazy from bovw.encode.export import encode_images
 lazy from bovw.encode.fisher import Fisher
@@ -21,13 +24,13 @@ lazy from bovw.features.color import DenseColor
 lazy from bovw.features.dense_sift import DenseSIFT
 lazy from bovw.features.opencv import ORB, OpenCV
 lazy from bovw.features.sift import SIFT
+lazy from bovw.groups.organization import Organization, organize
 lazy from bovw.io.folders import list_images
 lazy from bovw.io.images import read_image
 lazy from bovw.io.labels import list_labeled_images
 lazy from bovw.persistence.index_file import update_index
 lazy from bovw.persistence.store import load, save
 lazy from bovw.search.index import ImageIndex
-lazy from bovw.search.organization import Organization, organize
 lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
 lazy from bovw.segment.regions import RegionSegmenter
@@ -49,6 +52,7 @@ __all__ = [
     "ColorSegmenter",
     "DenseColor",
     "DenseSIFT",
+    "Duplicates",
     "Encoder",
     "Explanation",
     "Features",
@@ -58,6 +62,7 @@ __all__ = [
     "ImageClassifier",
     "ImageIndex",
     "ImageVectorizer",
+    "Moves",
     "OpenCV",
     "Organization",
     "Prediction",
@@ -72,15 +77,18 @@ __all__ = [
     "cluster",
     "encode_images",
     "evaluate",
+    "find_duplicates",
     "list_images",
     "list_labeled_images",
     "load",
+    "move_copies",
     "on_cluster",
     "organize",
     "predict",
     "preset",
     "read_image",
     "register",
+    "restore_copies",
     "save",
     "segment_images",
     "train",

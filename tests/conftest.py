@@ -1,5 +1,6 @@
 import gc
 import json
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -94,3 +95,17 @@ def model(train):
 def model_file(model, tmp_path):
     bovw.save(model, tmp_path / "model.bovw")
     return tmp_path / "model.bovw"
+
+
+@pytest.fixture(scope="session")
+def photos(data):
+    return bovw.list_images(data / "photos")
+
+
+@pytest.fixture
+def album(data, tmp_path):
+    """A small collection that may be changed."""
+    (folder := tmp_path / "home/album").mkdir(parents=True)
+    for name in ("astronaut", "camera", "cat", "coffee"):
+        shutil.copy(data / f"photos/{name}.jpg", folder)
+    return folder

@@ -82,6 +82,11 @@ class Demo(LearningTask):
                 | seeded,
             ),
             (
+                "duplicates",
+                "Find the copies among them",
+                {"images": [DATA / "photos", DATA / "queries"], "output": out / "duplicates"},
+            ),
+            (
                 "cluster",
                 "Cluster a spreadsheet of the tiles' measurements",
                 {"table": DATA / "tiles.csv", "output": out / "clusters", "ignore": ["texture"]}

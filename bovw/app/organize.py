@@ -6,11 +6,11 @@ from typing import Literal
 from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required
 lazy from bovw._core.schema import Count
+lazy from bovw.groups.organization import PHOTOS_FILE, organize
 lazy from bovw.io.folders import listed_in
 lazy from bovw.io.output import check_outputs, together
 lazy from bovw.report.organization import write_organization_report
 lazy from bovw.report.page import REPORT_FILE
-lazy from bovw.search.organization import PHOTOS_FILE, organize
 
 
 class Organize(LearningTask, LongTask):

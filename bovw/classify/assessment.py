@@ -10,6 +10,7 @@ import numpy as np
 from bovw._core.display import html_table
 from bovw.classify.classifier import ImageClassifier
 from bovw.classify.dataset import Labeled, MakeImageSet, read_parts
+from bovw.classify.leaks import copies_among
 from bovw.classify.scores import Scores, spread_of
 from bovw.io.image_set import ImageSet
 
@@ -44,7 +45,9 @@ class Assessment:
     seen_by_words: list[int] | None
 
     @classmethod
-    def of_test(cls, model: ImageClassifier, data: Labeled) -> Self:
+    def of_test(
+        cls, model: ImageClassifier, data: Labeled, training: ImageSet | None = None
+    ) -> Self:
         probabilities, is_blank = model.apply("predict_proba", data.images, is_hashed=True)
         kept = np.array(data.images.kept)
         scores = Scores.of(data.labels, kept, model.classes_, probabilities * ~is_blank[:, None])
@@ -52,6 +55,8 @@ class Assessment:
             model.seen_.among(data.images, model.n_jobs),
             _seen_by_words(model, data.images),
         )
+        if training:
+            seen = sorted({*seen, *copies_among(data.images, training, model.n_jobs)})
         return cls("test", [scores], data, model.reuses_words, seen, by_words)
 
     @classmethod

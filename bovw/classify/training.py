@@ -16,9 +16,9 @@ from bovw.classify.assessment import Assessment
 from bovw.classify.classifier import ImageClassifier
 from bovw.classify.dataset import Labeled, MakeImageSet, read_parts
 from bovw.classify.folds import deal_folds, hold_out
+from bovw.classify.leaks import sets_of_copies
 from bovw.classify.sweep import Sweep
 from bovw.classify.validation import Workbench
-from bovw.features.seen import sets_of_copies
 from bovw.io.image_set import ImageSet
 
 type Candidates = Sequence[tuple[dict[str, Any], ImageClassifier]]
@@ -123,7 +123,7 @@ def train(
         len(training.images.kept),
         training.role and training.source,
         Assessment.of_folds(fitted, training, scores[best], bool(folds)) if masks else None,
-        [Assessment.of_test(fitted, each) for each in others],
+        [Assessment.of_test(fitted, each, training.images) for each in others],
         swept,
     )
 

@@ -51,7 +51,7 @@ def decode(file: BinaryIO, max_side: int | None, planes: tiff.Planes) -> Raster:
     try:
         if raster := decode_measurements(file, planes):
             return raster
-        with _opened(file) as image:
+        with opened(file) as image:
             size = image.size
             image.draft(None, fitted(size, max_side))
             image.load()
@@ -71,7 +71,7 @@ def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
     if head.startswith(tiff.SIGNATURES):
         return tiff.read_tiff(file, planes)
     if head.startswith(_PNG) and head[_PNG_DEPTH_OFFSET:].startswith(b"\x10"):
-        with _opened(file) as image:
+        with opened(file) as image:
             samples = Samples.of(imagecodecs.png_decode(_read(file)), has_alpha=True)
             return Raster.of(samples, _orientation(image), image.info.get("icc_profile"))
     if planes != "first" and head[:2] in (b"P2", b"P3", b"P5", b"P6", b"Pf"):
@@ -83,7 +83,7 @@ def decode_measurements(file: BinaryIO, planes: tiff.Planes) -> Raster | None:
 
 def is_grey(file: BinaryIO) -> bool:
     """Whether the header of an 8-bit picture rules colour out."""
-    with suppress(Exception), _opened(file) as image:
+    with suppress(Exception), opened(file) as image:
         return image.mode in ("1", "L", "LA")
     return False
 
@@ -114,7 +114,7 @@ def _read(file: BinaryIO, count: int = -1) -> bytes:
 
 
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
+def opened(file: BinaryIO) -> Iterator[ImageFile.ImageFile]:
     head = _read(file, 32)
     is_heif = head[4:8] == b"ftyp" and head[8:12] in _HEIF_BRANDS and b"avif" not in head
     with _our_limits():
@@ -130,7 +130,7 @@ def _orientation(image: Image.Image) -> object:
 
 
 def _deep_netpbm(file: BinaryIO) -> Raster | None:
-    with _opened(file) as image:
+    with opened(file) as image:
         if image.mode == "F":
             return from_pillow(image)
         start, shape = image.tile[0].offset, (image.height, image.width, len(image.getbands()))

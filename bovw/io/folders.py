@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -14,10 +15,14 @@ IMAGE_SUFFIXES = frozenset(
     | {".tif", ".tiff", ".pbm", ".pgm", ".ppm", ".pnm", ".jp2"}
 )
 
-LIST_NAME = ".made-by-bovw.json"
+LIST_NAME, MOVED_NAME = ".made-by-bovw.json", ".moved-by-bovw.json"
 
-# Besides these, every name that starts with a dot is clutter.
-_CLUTTER = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+# The bins, snapshots and thumbnails of desktops and network drives. So is a name with a dot first.
+_CLUTTER = re.compile(
+    r"(?i:__MACOSX|\$RECYCLE\.BIN|System Volume Information|lost\+found|Network Trash Folder"
+    r"|[#@]recycle|#snapshot|~snapshot|@Recently-Snapshot|@eaDir|@__thumb|@Transcode|@sharebin)"
+    r"|RECYCLE[RD]"
+)
 
 
 def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
@@ -44,15 +49,17 @@ def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
     return paths
 
 
-def listed_in(root: Path) -> dict[str, str]:
-    """The links and copies that were put in ``root``, each with the way to its original."""
-    if not (root / LIST_NAME).is_file():
+def listed_in(root: Path, list_name: str = LIST_NAME) -> dict[str, str]:
+    """The files that we put in ``root``, each with the way to its original or its origin."""
+    if not (root / list_name).is_file():
         return {}
     try:
-        made = dict(json.loads((root / LIST_NAME).read_text())["made by bovw"])
+        (made,) = json.loads((root / list_name).read_text()).values()
         return {name: str(way) for name, way in made.items()}
-    except (ValueError, KeyError, TypeError) as error:
-        raise BovwError(f"{root / LIST_NAME} is damaged; remove {root} yourself") from error
+    except (ValueError, AttributeError) as error:
+        raise BovwError(
+            f"{root / list_name} is damaged; tidy {root} yourself, and delete it"
+        ) from error
 
 
 def _walk(folder: Path, ancestors: set[Path], made: set[Path]) -> Iterator[tuple[Path, bool]]:
@@ -67,9 +74,11 @@ def _walk(folder: Path, ancestors: set[Path], made: set[Path]) -> Iterator[tuple
     # Whoever names the groups' own folder, or one of them, means what is in it.
     if ancestors and any(entry.name == LIST_NAME for entry in entries):
         made = made | {folder / name for name in listed_in(folder)}
+    if ancestors and any(entry.name == MOVED_NAME for entry in entries):
+        made = made | {folder / name for name in listed_in(folder, MOVED_NAME)}
     for entry in entries:
         path = folder / entry.name
-        if entry.name.startswith(".") or entry.name in _CLUTTER:
+        if entry.name.startswith(".") or _CLUTTER.fullmatch(entry.name):
             continue
         if path.is_dir() if entry.is_symlink() else entry.is_dir():
             yield from _walk(path, ancestors | {real}, made)

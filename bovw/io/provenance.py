@@ -13,7 +13,7 @@ import csv
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -42,11 +42,18 @@ class Provenance:
 
     They are the same as those of an earlier run if most of the shorter list is in the other, so
     a folder may grow and shrink. If the result has no record, the earlier inputs are those of
-    ``listed``, the paths that it names, which can be found from here.
+    ``listed``, the paths that it names, which can be found from here. Fingerprints that are
+    ``known`` are not worked out again.
     """
 
-    def __init__(self, result: Path, inputs: Iterable[Path], listed: Iterable[str] = ()) -> None:
-        self._result, self._sources = result, sources_of(result, inputs)
+    def __init__(
+        self,
+        result: Path,
+        inputs: Iterable[Path],
+        listed: Iterable[str] = (),
+        known: Mapping[Path, int] | None = None,
+    ) -> None:
+        self._result, self._sources = result, sources_of(result, inputs, known)
         earlier = read_sources(result) if result.exists() else []
         earlier = earlier or sources_of(result, filter(Path.is_file, map(Path, listed)))
         ways = {source.way for source in self._sources}
@@ -65,11 +72,16 @@ def came_from(path: Path, source: Source, result: Path) -> BovwError:
     return BovwError(f"{path} came from other input, {origin}; choose another -o, or delete it")
 
 
-def sources_of(result: Path, inputs: Iterable[Path]) -> list[Source]:
+def sources_of(
+    result: Path, inputs: Iterable[Path], known: Mapping[Path, int] | None = None
+) -> list[Source]:
     start = result.resolve().parent
     way_from_result = cache(lambda folder: Path(way_to(folder.resolve(), start)))
     return [
-        Source((way_from_result(path.parent) / path.name).as_posix(), fingerprint(path))
+        Source(
+            (way_from_result(path.parent) / path.name).as_posix(),
+            (known or {}).get(path) or fingerprint(path),
+        )
         for path in map(Path, inputs)
     ]
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from bovw._core import progress
 from bovw._runtime import parallel
+from bovw.groups.organization import Organization
 from bovw.io.pictures import embedded, thumbnail
 from bovw.report.page import write_page
-from bovw.search.organization import Organization
 
 _SIDE, _THUMBNAILS, _SETS_SHOWN, _COPIES_SHOWN = 180, 2400, 300, 12
 

@@ -35,6 +35,13 @@ def percent(share: float | None, digits: int = 1) -> str:
     return "-" if share is None else f"{share:.{digits}%}"
 
 
+def file_size(n_bytes: int) -> str:
+    power = min(4, (len(str(n_bytes)) - 1) // 3)
+    return (
+        f"{n_bytes / 1000**power:.{3 if power else 4}g} {('bytes', 'kB', 'MB', 'GB', 'TB')[power]}"
+    )
+
+
 def figure(value: float) -> str:
     """A number to about four digits."""
     return f"{value:,.0f}" if 1000 <= abs(value) < 1e9 else f"{value:.4g}"

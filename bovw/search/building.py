@@ -61,27 +61,34 @@ def learn_vocabulary(corpus: Corpus, n_words: int | None, seed: int) -> Vocabula
         sample = drawn.sample(sample_for(wanted), seed, with_positions=False)
     problem = f"cannot make {wanted:,} words from {len(sample):,} descriptors"
     require(len(sample) >= wanted or not n_words, f"{problem}; ask for fewer words or add images")
+    return learn_tree(sample, wanted, seed, corpus.n_jobs)
+
+
+def learn_tree(sample: Features, n_words: int, seed: int, n_jobs: int | None) -> Vocabulary:
     # Halving would make a deep tree, and cost a fit for every word.
-    wanted = min(wanted, len(sample))
-    words = Vocabulary(
-        wanted, "auto" if wanted > 256 else 256, idf=False, random_state=seed, n_jobs=corpus.n_jobs
-    )
+    n_words, branching = min(n_words, len(sample)), "auto" if n_words > 256 else 256
+    words = Vocabulary(n_words, branching, idf=False, random_state=seed, n_jobs=n_jobs)
     with warnings.catch_warnings(action="ignore", category=BovwWarning):  # fewer words will do
         return words.fit_sample(sample)
+
+
+def postings_of(features: Features, embedding: HammingEmbedding) -> Array:
+    """An image's postings, each with its word in a fourth column."""
+    words, signatures = embedding.quantise(features, 1, 1)
+    packed = postings.pack(signatures[:, 0], postings.frames_of(features))
+    return np.hstack([packed, words.astype(np.uint64)])
 
 
 def take_in(
     corpus: Corpus, keys: list[str], embedding: HammingEmbedding, kind: Kind, first_id: int
 ) -> tuple[Collection, Array]:
-    """The readable images; and their postings by image, each with its word in a fourth column."""
+    """The readable images; and the `postings_of` each, numbered from ``first_id``."""
     images, entries = corpus.images, list[tuple[str, str, tuple[int, int], tuple[int, ...]]]()
 
     def enter(position: int) -> tuple[Array, tuple[int, int], int]:
         mark, features = fingerprint(images.items[position]), corpus.features(position)
         kind.check(features)
-        words, signatures = embedding.quantise(features, 1, 1)
-        packed = postings.pack(signatures[:, 0], postings.frames_of(features))
-        return np.c_[packed, words.astype(np.uint64)], postings.size_of(features), mark
+        return postings_of(features, embedding), postings.size_of(features), mark
 
     def numbered() -> Iterator[Array]:
         yield np.empty((0, 4), np.uint64)

@@ -143,5 +143,7 @@ def _evenness(inliers: Array, features: Array, low: Array, high: Array) -> float
         return np.bincount(cells @ (1, _CELLS)), int(np.count_nonzero(farthest <= 0.5))
 
     by_cell, total = counts(features)
-    expected = (1 - (1 - by_cell / max(total, 1)) ** len(inliers)).sum()
+    # A mark's sharp edges draw features to it, so every cell that has any counts alike.
+    n_cells, n_drawn = np.count_nonzero(by_cell), len(inliers) * by_cell.sum() / max(total, 1)
+    expected = n_cells * (1 - (1 - 1 / max(n_cells, 1)) ** n_drawn)
     return 1.0 if expected < _FEWEST_CELLS else np.count_nonzero(counts(inliers)[0]) / expected

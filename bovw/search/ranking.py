@@ -42,7 +42,9 @@ class Ranking:
         signatures: Array,
         database: Database,
         min_inliers: int | None = None,
+        keeps_overlays: bool = False,
     ) -> None:
+        self._keeps_overlays = keeps_overlays or bool(min_inliers)
         self.query, self.database, self._min_inliers = query, database, min_inliers
         self._matches = vote(database.segments_, database.is_live, words, signatures)
         self._norms = np.sqrt(np.maximum(database.shapes_[:, 2], 1.0) * len(query.frames))
@@ -65,6 +67,8 @@ class Ranking:
 
     def views(self, images: list[int]) -> list[View]:
         """Check the geometry of some images."""
+        if not images:
+            return []
         matches, ranks = self._matches, np.full(len(self._norms), len(images), np.int32)
         ranks[images] = np.arange(len(images))
         chosen = np.flatnonzero(ranks[matches.images] < len(images))
@@ -99,7 +103,7 @@ class Ranking:
         evidence = weigh(
             there, here, weights, n_pairs, size / size.max(), self._places, self._extent
         )
-        if evidence.is_overlay and not self._min_inliers:  # the pictures under it may match too
+        if evidence.is_overlay and not self._keeps_overlays:  # the pictures under it may match too
             rest = ~np.isin(matches.features[pairs], matches.features[inliers])
             if may_retry:
                 return self._checked(image, pairs[rest], source[rest], target[rest], False)

@@ -46,6 +46,7 @@ def test_labels_that_mean_nothing_score_as_chance(cli, tmp_path, rng):
 
 
 def test_files_in_both_parts_are_named_and_counted(cli, textures, tmp_path):
+    (textures / "test/grass/02.jpg").unlink()  # which overlaps a training tile
     copy = shutil.copy(textures / "train/grass/03.jpg", textures / "test/grass/renamed.jpg")
     model = tmp_path / "a.bovw"
     trained = cli("train", textures / "train", "-o", model, "--test", textures / "test", *SMALL)

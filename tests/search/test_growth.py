@@ -82,7 +82,8 @@ def test_a_kill_at_any_byte_leaves_the_earlier_index(images, saved, tmp_path, sh
         with pytest.raises(bovw.BovwError, match="cut short"):
             bovw.load(path)
     path.write_bytes(before + after[len(before) : cut])
-    assert (index := bovw.load(path)).n_images_ == 120
+    index = bovw.load(path)
+    assert index.n_images_ == 120
     bovw.save(index.add(images[120:123]), path)
     assert path.read_bytes() == after
 

@@ -1,6 +1,5 @@
 """A collection in order: its groups, and its sets of near-duplicates."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -13,8 +12,12 @@ from bovw._core.schema import Array
 from bovw._runtime.lock import locked
 from bovw.cluster.base import by_size
 from bovw.cluster.points import group_sums
+from bovw.duplicates.cache import opened_cache
+from bovw.duplicates.finder import duplicates_in
+from bovw.duplicates.survey import Survey, each_once
+from bovw.groups.grouping import find_groups, global_descriptors
 from bovw.io.folders import listed_in
-from bovw.io.identity import file_key, full_name
+from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike
 from bovw.io.inputs import files_in, sources_in
@@ -23,9 +26,6 @@ from bovw.io.pictures import Thumbnail
 from bovw.io.provenance import Provenance, rows_of
 from bovw.io.sorted_folders import fill_folders
 from bovw.io.tables import write_rows
-from bovw.search.duplicates import find_duplicates, find_links
-from bovw.search.groups import find_groups, looks_of
-from bovw.search.index import ImageIndex
 
 PHOTOS_FILE = FileKind("table of photos", rb"path,group,duplicate_of\r")
 _PHOTOS_SHOWN = 5
@@ -92,7 +92,8 @@ def organize(
     require(output or not (links or copies), "links and copies need an output folder")
     is_count = isinstance(n_groups, int | np.integer) and n_groups >= 1
     require(is_count or n_groups == "auto", f"n_groups must be 'auto' or 1 or more, not {n_groups}")
-    count, photos = int(n_groups) if is_count else None, _each_once(files_in(sources_in(images)))
+    count, photos = int(n_groups) if is_count else None, files_in(sources_in(images))
+    photos = photos.of_items(each_once(photos.items))
     if output is None:
         return _organized(photos, count, random_state, n_jobs)
 
@@ -113,15 +114,6 @@ def organize(
     return found
 
 
-def _each_once(photos: ImageSet) -> ImageSet:
-    """A link is no duplicate of its file: whoever deleted that file would lose the photo."""
-    best: dict[object, Path] = {}
-    for path in sorted(photos.items, key=Path.is_symlink):
-        best.setdefault(file_key(os.path.realpath(path)), path)
-    chosen = set(best.values())
-    return photos.of_items([path for path in dict.fromkeys(photos.items) if path in chosen])
-
-
 def _require_lasting(photos: ImageSet, folders: Path) -> None:
     """No photo may be a link or a copy that this very run would remove."""
     ours = {str(folders.resolve() / name) for name in listed_in(folders)}
@@ -131,20 +123,25 @@ def _require_lasting(photos: ImageSet, folders: Path) -> None:
 
 def _organized(images: ImageSet, count: int | None, seed: int, n_jobs: int | None) -> Organization:
     """Copies of a photo count once, and share its group."""
-    index = ImageIndex(random_state=seed, n_jobs=n_jobs).fit(images)
-    spelling = {full_name(path): Path(path) for path in images.items}
-    paths, links = [spelling[str(path)] for path in index.paths_], find_links(index)
-    best_copies = find_duplicates(index, links)
+    with opened_cache(None) as cache:
+        survey = Survey(images, cache, n_jobs)
+        duplicate_of = duplicates_in(survey, candidates := survey.candidates()).duplicate_of
+    paths = [images.items[position] for position in images.kept]
+    number_of = {path: number for number, path in enumerate(paths)}
+    best_copies = np.array([number_of[duplicate_of.get(path, path)] for path in paths])
     distinct, owners = np.unique(best_copies, return_inverse=True)
     readable = images.of_items([paths[image] for image in distinct])
-    known = looks_of(readable, seed, n_jobs)
-    looks = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
-    looks[readable.kept] = known
-    pairs = [(owners[a], owners[b]) for a, b, inliers, _ in links if inliers >= 12]
-    found = find_groups(looks, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
+    known = global_descriptors(readable, seed, n_jobs)
+    vectors = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
+    vectors[readable.kept] = known
+    owner_of = [owners[number_of[images.items[positions[0]]]] for positions in survey.files]
+    pairs = [
+        (owner_of[each.first], owner_of[each.second]) for each in candidates if each.is_verified
+    ]
+    found = find_groups(vectors, [(a, b) for a, b in pairs if a != b], count, seed, n_jobs)
 
     labels = by_size(found[owners])[0]
-    typicality = np.einsum("ij,ij->i", looks, group_sums(looks, found, found.max() + 1)[found])
+    typicality = np.einsum("ij,ij->i", vectors, group_sums(vectors, found, found.max() + 1)[found])
     is_copy = best_copies != np.arange(len(paths))
     groups: list[list[Path]] = [[] for _ in range(labels.max() + 1)]
     sets: dict[int, list[Path]] = {}

@@ -25,7 +25,7 @@ _RESOLUTION = 1.5  # plain modularity, at 1, joins small groups that have little
 _SHARED_OBJECT = 2.0  # the weight of a verified match, where a mutual neighbour has 1
 
 
-def looks_of(images: ImageSet, seed: int, n_jobs: int | None) -> Array:
+def global_descriptors(images: ImageSet, seed: int, n_jobs: int | None) -> Array:
     """A short unit vector of texture and colour for each readable image."""
     extractors = (
         DenseSIFT("auto", bin_sizes=(4, 8), grid_points=900),
@@ -43,13 +43,17 @@ def looks_of(images: ImageSet, seed: int, n_jobs: int | None) -> Array:
 
 
 def find_groups(
-    looks: Array, pairs: Sequence[tuple[int, int]], count: int | None, seed: int, n_jobs: int | None
+    vectors: Array,
+    pairs: Sequence[tuple[int, int]],
+    count: int | None,
+    seed: int,
+    n_jobs: int | None,
 ) -> Array:
     """A group for each photo. With no ``count``, the one that divides the graph most cleanly.
 
     ``pairs`` are known to show the same object.
     """
-    n_photos = len(looks)
+    n_photos = len(vectors)
     require((count or 1) <= n_photos, f"{n_photos} different photos cannot form {count} groups")
     if count == n_photos:
         return np.arange(n_photos)
@@ -61,7 +65,7 @@ def find_groups(
     shared = sparse.csr_array((np.ones(len(pairs)), ends), (n_photos, n_photos))
     most = count or min(_MOST_GROUPS, n_photos // 2)
     with progress.stage("Grouping photos"), progress.silenced(), remote.on_cluster(None):
-        graph = method.graph(looks) + _SHARED_OBJECT * (shared + shared.T).sign()
+        graph = method.graph(vectors) + _SHARED_OBJECT * (shared + shared.T).sign()
         embedding = method.embed(graph, most)
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
             options = [method.divide(embedding, k) for k in range(count or 2, most + 1)]

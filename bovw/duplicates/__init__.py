@@ -1,0 +1,1 @@
+"""Near-duplicates: words find the candidates, and pixels decide."""

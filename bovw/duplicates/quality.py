@@ -1,0 +1,122 @@
+"""Which of two copies holds more of the picture. Each answer is 0, 1, or None for neither."""
+
+import cv2
+import numpy as np
+from scipy import fft
+
+from bovw._core.schema import Array
+from bovw.duplicates.alignment import Overlay, scale_of, warped
+from bovw.duplicates.photo import Photo
+
+_PATCH, _LARGEST_PATCH = 256, 1024
+_SAME_SCALE, _SOFTER, _ENLARGED, _EMPTY_BAND = 1.04, 0.6, 0.87, 0.15
+_NO_DETAIL = 0.8  # in grey levels, where rounding alone gives about as much
+_ON_LATTICE, _RICHER, _BLOCKS = 0.22, 1.015, 5000
+
+
+def more_detailed(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
+    """``view`` and ``centre``, a shared place in the first photo, are in full-size pixels.
+
+    Every resampling dims the finest detail. So in the highest band that both have, the source is
+    the stronger, be it the larger or the smaller; and an enlargement has nothing above that band.
+    """
+    small = int(scale_of(view) > 1)
+    found = _patches(photos, view, centre, small)
+    if found is None or np.abs(cv2.Laplacian(found[0], -1)).mean() < _NO_DETAIL:
+        return 1 - small if max(scale_of(view), 1 / scale_of(view)) > _SAME_SCALE else None
+    count, scale = len(found[0]), len(found[1]) / len(found[0])
+    window = [
+        np.outer(*[np.sin(np.pi * (np.arange(len(p)) + 0.5) / len(p)) ** 0.5] * 2) for p in found
+    ]
+    coarse, fine = (fft.dctn((p - p.mean()) * w) ** 2 for p, w in zip(found, window, strict=True))
+
+    def power(spectrum: Array, low: float, high: float) -> float:
+        bands = np.maximum.outer(*[np.arange(len(spectrum)) / count] * 2)
+        return float(spectrum[(bands >= low) & (bands < high)].mean()) + 1e-9
+
+    gain = power(fine, 0.05, 0.3) / power(coarse, 0.05, 0.3)
+    ratio = np.sqrt(power(fine, 0.7, 0.95) / power(coarse, 0.7, 0.95) / gain)
+    if scale < _SAME_SCALE:
+        middle = np.sqrt(power(fine, 0.35, 0.7) / power(coarse, 0.35, 0.7) / gain)
+        return small if middle < _SOFTER else 1 - small if middle > 1 / _SOFTER else None
+    is_empty = scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
+    return small if ratio < _ENLARGED and is_empty else 1 - small
+
+
+def source(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
+    """The JPEG whose rounding the other bears, and which the other was therefore made from."""
+    misfits = [_ON_LATTICE + 0.03] * 2  # as for any other picture
+    for number, photo in enumerate(photos):
+        found, table = _patches(photos, view, centre, number), photo.header.steps
+        if found is not None and table is not None and len(found[0]) == len(found[1]):
+            # A coarser lattice may lie on a finer one by chance.
+            theirs = photos[1 - number].header.steps
+            if (
+                theirs is not None
+                and theirs.sum() >= table.sum()
+                and abs(np.mean(found[0] - found[1])) < 1
+            ):
+                continue
+            own, other = (each.ravel() / 128 - 1 for each in found)
+            powers = np.vander(other, 5).astype(float)
+            toned = 128 * powers @ np.linalg.lstsq(powers.T @ powers, powers.T @ own)[0]
+            blocks = toned.reshape(len(found[0]) // 8, 8, -1, 8).transpose(0, 2, 1, 3)
+            multiples = (fft.dctn(blocks, axes=(2, 3), norm="ortho") / table).reshape(-1, 64)[:, 1:]
+            if len(multiples := multiples[np.abs(multiples) > 0.5]) > 100:
+                misfits[number] = np.abs(multiples - np.rint(multiples)).mean()
+    is_clear = min(misfits) < min(_ON_LATTICE, max(misfits) - 0.03)
+    return int(misfits[1] < misfits[0]) if is_clear else None
+
+
+def less_compressed(photos: tuple[Photo, Photo]) -> int | None:
+    """The one in which compression, now or earlier, has set fewer frequencies to zero."""
+    shares = []
+    for grey in (photo.whole.grey for photo in photos):
+        rows, columns = np.floor_divide(grey.shape, 8)
+        blocks = grey[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
+        step = 1 + int(np.sqrt(rows * columns / _BLOCKS))
+        spectra = fft.dctn(blocks[::step, ::step].astype(np.float32), axes=(2, 3), norm="ortho")
+        shares.append(
+            np.count_nonzero(np.abs(spectra.reshape(-1, 64)[:, 1:]) > 2) / max(spectra.size, 1)
+        )
+    return int(shares[1] > shares[0]) if max(shares) > _RICHER * min(shares) else None
+
+
+def less_clipped(laid: Overlay) -> int | None:
+    """The one that tells apart lights or shadows which the other does not; or else is less dim."""
+    values = [each[laid.is_shared][::3].ravel().astype(int) for each in laid.layers]
+    ends = [np.quantile(each[::7], [0.003, 0.997]) for each in values]
+    spans = [max(high - low, 1) for low, high in ends]
+    lost = [0.0, 0.0]
+    for own, (low, high) in enumerate(ends):
+        for is_extreme in (values[own] <= low + 3, values[own] >= high - 3):
+            others = values[1 - own][is_extreme] / spans[1 - own]
+            lost[own] += np.count_nonzero(abs(others - np.median(others)) > 0.06) / len(is_extreme)
+    if abs(lost[0] - lost[1]) > 0.001 + min(lost):
+        return int(lost[1] < lost[0])
+    return int(spans[1] > spans[0]) if max(spans) > 1.08 * min(spans) else None
+
+
+def _patches(
+    photos: tuple[Photo, Photo], view: Array, centre: Array, base: int
+) -> tuple[Array, Array] | None:
+    """One square of the picture: from ``base``, on its grid of blocks, and from the other."""
+    to_other = view if base else np.linalg.inv(view)
+    middle = (np.linalg.inv(view) @ (*centre, 1))[:2] if base else centre
+    own, other = (photos[number].whole.grey for number in (base, 1 - base))
+    scale, mapped = scale_of(to_other), (to_other @ (*middle, 1))[:2]
+    rooms = (
+        np.minimum(at, each.shape[::-1] - at).min() for at, each in ((middle, own), (mapped, other))
+    )
+    room = min(next(rooms), next(rooms) / np.abs(to_other[0, :2]).sum(), _LARGEST_PATCH / scale / 2)
+    if (count := min(_PATCH, int(2 * room - 8) // 8 * 8)) < 24:
+        return None
+    left, top = np.rint((middle - count / 2) / 8).astype(int) * 8
+    size = round(count * scale)
+    step = count / size
+    place = np.array([[step, 0, left + (step - 1) / 2], [0, step, top + (step - 1) / 2], [0, 0, 1]])
+    to_pixels = to_other @ place
+    if np.abs(to_pixels - np.rint(to_pixels))[:2].max(axis=0) @ (size, size, 1) < 0.3:
+        to_pixels = np.rint(to_pixels)  # the very pixels
+    seen = warped(other, to_pixels, (size, size), cv2.INTER_LANCZOS4)
+    return own[top : top + count, left : left + count].astype(np.float32), seen.astype(np.float32)

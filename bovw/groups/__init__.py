@@ -1,0 +1,1 @@
+"""Sorting a collection of photos into groups."""

@@ -1,0 +1,4 @@
+# bovw run configs/duplicates.yaml
+task: duplicates
+images: [../data/photos, ../data/queries]
+output: ../output/duplicates
