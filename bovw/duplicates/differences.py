@@ -10,7 +10,7 @@ from bovw._core.schema import Array
 
 _BLUR, _CHROMA_BLUR, _SHADE_BLUR = 0.8, 2.5, 19
 _LEAST_LEVELS, _LEAST_CHROMA, _LEAST_SHADE, _SIGMAS = 5.0, 8.0, 4.5, 6
-_VIVID_SHARE = 0.12
+_VIVID_SHARE, _CLIPPED = 0.12, 235
 _EDGE = 15  # grey levels
 # What compression and resampling may do to an edge, as a share of its contrast.
 _LEAST_SHARE, _MOST_SHARE, _MOST_NOISE = 0.13, 0.3, 3.5
@@ -39,6 +39,13 @@ def find_differences(layers: tuple[Array, Array], is_shared: Array, is_toned: bo
     # A curve for each channel cannot follow what clipping and compression do to vivid colours.
     vividness = _vividness(first, second) * np.float32(_VIVID_SHARE * is_toned)
     limit += vividness
+    if is_toned:  # clipping and then reducing is not the same as reducing and then clipping
+        brightest = cv2.dilate(np.maximum(*layers), np.ones((7, 7), np.uint8))
+        limit += (
+            contrast
+            * (cv2.inRange(brightest, (0,) * 3, (_CLIPPED,) * 3) == 0)
+            * np.float32(_LEAST_SHARE)
+        )
     excess = np.abs(gap) - limit - float(max(_LEAST_LEVELS, _SIGMAS * min(noise, _MOST_NOISE) / 2))
     excess = cv2.max(excess, 0)
     where = (excess > 0) & (cv2.blur(excess, (5, 5)) > _LEAST_EXCESS / 25)
@@ -119,7 +126,8 @@ def _vividness(first: Sequence[Array], second: Sequence[Array]) -> Array:
     """The most chroma near each pixel, in whichever picture has less there."""
     near = np.ones((5, 5), np.uint8)
     chromas = (
-        cv2.add(*(cv2.convertScaleAbs(c, beta=-128) for c in each[1:])) for each in (first, second)
+        cv2.add(cv2.convertScaleAbs(red, beta=-128), cv2.convertScaleAbs(blue, beta=-128))
+        for _, red, blue in (first, second)
     )
     return cv2.min(*(cv2.dilate(each, near) for each in chromas))
 

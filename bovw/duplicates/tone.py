@@ -41,6 +41,8 @@ def differ_in_hue(first: Array, second: Array) -> bool:
     """Whether the colours that are vivid in both have turned."""
     one, other = (each @ _TO_CHROMA @ (1, 1j) for each in (first, second))
     is_vivid = np.minimum(abs(one), abs(other)) > _VIVID
+    for lighter, darker in ((first, second), (second, first)):  # clipping turns a colour too
+        is_vivid &= ~((lighter.max(axis=1) > 245) & (lighter > darker).all(axis=1))
     if is_vivid.mean() < _LEAST_VIVID_SHARE:
         return False
     return bool(np.median(abs(np.angle(one[is_vivid] / other[is_vivid]))) > _MOST_TURN)

@@ -24,9 +24,8 @@ _FREE_PAIRS = 2  # a view can be made to suit any few
 _EXACT = 0.0017  # of the longer side
 _STRAY = 6.5  # in variances: a rectangle's corner is at 6
 _MIDDLE, _CELLS = 0.7, 10
-_LEAST_EXACT_SPREAD, _WIDE_SPREAD, _FEWEST_CELLS = 0.12, 0.33, 3
-# A fixed camera agrees to the pixel too, on a wide part of a scene whose other parts have changed.
-_LEAST_EVENNESS = {False: 0.65, True: 0.35}
+# A fixed camera agrees to the pixel too, but all over a wide part of what the two images share.
+_LEAST_EXACT_SPREAD, _LEAST_OF_SHARED, _LEAST_EVENNESS, _FEWEST_CELLS = 0.12, 0.33, 0.35, 3
 
 
 class Evidence(NamedTuple):
@@ -77,15 +76,19 @@ def weigh(
             np.maximum(shift, features.min(axis=0)),
             np.minimum(shift + scale * corner, features.max(axis=0)),
         )
-        least = _LEAST_EVENNESS[spread > _WIDE_SPREAD]
-        is_overlay = spread < _LEAST_EXACT_SPREAD or _evenness(target, features, *box) < least
+        shared = features[((features >= box[0]) & (features <= box[1])).all(axis=1)]
+        is_overlay = bool(
+            spread < _LEAST_EXACT_SPREAD
+            or (len(shared) and _area(target) < _LEAST_OF_SHARED * extent_of(shared))
+            or _evenness(target, features, *box) < _LEAST_EVENNESS
+        )
     return Evidence(float(surprise), spread, is_overlay)
 
 
 def extent_of(features: Array) -> float:
     """The area in which an image has any features, however they crowd into one part."""
     cells = (features.clip(0, 0.999) * _CELLS).astype(int) @ (1, _CELLS)
-    return max(_area(features), np.count_nonzero(np.bincount(cells)) / _CELLS**2 * 0.8)
+    return max(_area(features), np.count_nonzero(np.bincount(cells)) / _CELLS**2)
 
 
 @allocating_kernel
@@ -144,6 +147,6 @@ def _evenness(inliers: Array, features: Array, low: Array, high: Array) -> float
 
     by_cell, total = counts(features)
     # A mark's sharp edges draw features to it, so every cell that has any counts alike.
-    n_cells, n_drawn = np.count_nonzero(by_cell), len(inliers) * by_cell.sum() / max(total, 1)
+    n_cells, n_drawn = int(np.count_nonzero(by_cell)), len(inliers) * by_cell.sum() / max(total, 1)
     expected = n_cells * (1 - (1 - 1 / max(n_cells, 1)) ** n_drawn)
     return 1.0 if expected < _FEWEST_CELLS else np.count_nonzero(counts(inliers)[0]) / expected
