@@ -30,6 +30,10 @@ lazy from bovw.io.images import read_image
 lazy from bovw.io.labels import list_labeled_images
 lazy from bovw.persistence.index_file import update_index
 lazy from bovw.persistence.store import load, save
+lazy from bovw.places.detector import Closure, LoopDetector
+lazy from bovw.places.loops import Loops, find_loops
+lazy from bovw.places.pairs import choose_pairs
+lazy from bovw.places.routes import follow_route
 lazy from bovw.search.index import ImageIndex
 lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
@@ -48,6 +52,7 @@ __all__ = [
     "Assessment",
     "BovwError",
     "BovwWarning",
+    "Closure",
     "Clustering",
     "ColorSegmenter",
     "DenseColor",
@@ -62,6 +67,8 @@ __all__ = [
     "ImageClassifier",
     "ImageIndex",
     "ImageVectorizer",
+    "LoopDetector",
+    "Loops",
     "Moves",
     "OpenCV",
     "Organization",
@@ -74,10 +81,13 @@ __all__ = [
     "Training",
     "UnreadableImageError",
     "Vocabulary",
+    "choose_pairs",
     "cluster",
     "encode_images",
     "evaluate",
     "find_duplicates",
+    "find_loops",
+    "follow_route",
     "list_images",
     "list_labeled_images",
     "load",

@@ -20,7 +20,7 @@ ROLES = {
     "classifier": ("classify", "svm"),
     "segmenter": ("segment", "colors"),
 }
-_PACKAGES = "features", "encode", "classify", "cluster", "search", "segment", "table"
+_PACKAGES = "features", "encode", "classify", "cluster", "search", "places", "segment", "table"
 
 _classes: dict[str, type] = {}
 _roles: dict[str, str | None] = {}

@@ -30,6 +30,11 @@ def prefetch(_: Any, rows: Any, row: Any) -> Any:
     return types.void(rows, row), emit
 
 
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    return bits(bits), lambda context, b, signature, args: b.ctpop(args[0])
+
+
 def unpack(context: Any, b: Any, signature: Any, args: Any) -> list[Any]:
     """An intrinsic's arguments, with arrays opened up and integers widened to 64 bits."""
     return [

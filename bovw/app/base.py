@@ -40,12 +40,14 @@ class Task:
 
     Attributes:
         default_preset: The preset that applies unless another is named.
-        presets: Those that its help offers.
+        presets: Those of the classifier that its help offers.
+        own_presets: The settings of further ones, by name.
         unused: Common options that mean nothing to it, and that its help leaves out.
     """
 
     default_preset: ClassVar[str | None] = None
     presets: ClassVar[tuple[str, ...]] = ()
+    own_presets: ClassVar[dict[str, dict[str, Any]]] = {}
     unused: ClassVar[tuple[str, ...]] = ()
 
     jobs: Jobs = option("-j --jobs N", "Threads to use; all cores by default.")

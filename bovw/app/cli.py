@@ -98,7 +98,7 @@ def _command(name: str, owner: type[Task]) -> click.Command:
 
     declared = options_of(owner)
     common = {key: declared.pop(key) for key in options_of(Task)}
-    declared.setdefault("config", _config_option(owner.presets))
+    declared.setdefault("config", _config_option([*owner.presets, *owner.own_presets]))
     parameters = [
         _parameter(key, each, is_hidden=key in owner.unused)
         for key, each in (declared | {"assignments": _SET} | common).items()

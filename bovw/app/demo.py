@@ -87,6 +87,11 @@ class Demo(LearningTask):
                 {"images": [DATA / "photos", DATA / "queries"], "output": out / "duplicates"},
             ),
             (
+                "loops",
+                "Find where a walk over a photo crosses its own path",
+                {"frames": DATA / "walk.mp4", "report": out / "loops.html"},
+            ),
+            (
                 "cluster",
                 "Cluster a spreadsheet of the tiles' measurements",
                 {"table": DATA / "tiles.csv", "output": out / "clusters", "ignore": ["texture"]}

@@ -7,10 +7,11 @@ lazy from pydantic import Field
 
 from bovw.app.base import LongTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required, setting
-lazy from bovw._core.schema import SeedNumber
+lazy from bovw._core.schema import Positive, SeedNumber
 lazy from bovw.features.base import Extractor
 lazy from bovw.io.output import check_outputs
 lazy from bovw.io.raster import Channels
+lazy from bovw.io.video import FRAME_RATE
 lazy from bovw.persistence import store
 lazy from bovw.persistence.index_file import update_index
 lazy from bovw.vocabulary.vocabulary import WordCount
@@ -24,7 +25,7 @@ class Index(LongTask):
     A setting that is left out stays as the index has it.
     """
 
-    images: Paths = argument("IMAGES...", "Images or folders.")
+    images: Paths = argument("IMAGES...", "Images, videos or folders.")
     output: Path = required("-o --output INDEX", "The index to make or update.")
     n_words: WordCount | Literal["auto"] | None = option(
         "-k --words N|auto", "The size of the vocabulary. By default it follows the collection's."
@@ -35,6 +36,9 @@ class Index(LongTask):
     channels: Channels = option(
         "--channels NAME...",
         "The bands of multi-channel images to use, by name or number; all by default.",
+    )
+    frame_rate: Positive = option(
+        "--frame-rate X", "Frames to take from each second of a video.", lambda: FRAME_RATE
     )
     rebuild: bool = option("--rebuild", "Start afresh from these images and settings.", False)
     seed: SeedNumber | None = option("--seed N", "The random seed; 0 for a new index.")
@@ -50,6 +54,7 @@ class Index(LongTask):
             self.image_set(self.images),
             self.output,
             rebuild=self.rebuild,
+            frame_rate=self.frame_rate,
             n_jobs=self.jobs,
             random_state=self.seed,
             extractor=self.extractor,

@@ -83,7 +83,7 @@ def _built(owner: type[Task], given: Settings) -> Task:
     preset: Settings = {}
     chosen = given.get("preset", Setting(owner.default_preset, "default"))
     if chosen.value is not None:
-        offered = settings.from_preset(chosen)
+        offered = settings.from_preset(chosen, owner.own_presets)
         preset = {key: value for key, value in offered.items() if key in settings_of(owner)}
         require(preset, f"{chosen.where}: preset '{chosen.value}' has no settings for this task")
     merged = settings.merge(preset, owner.implied_settings(given), owner.spelled_out(given))
@@ -94,6 +94,10 @@ def _built(owner: type[Task], given: Settings) -> Task:
 def _from_config(config: str | None, *, may_be_preset: bool) -> Settings:
     if config is None:
         return {}
-    if may_be_preset and config.isalnum() and not Path(config).is_file():
+    if (
+        may_be_preset
+        and config.replace("-", "").replace("_", "").isalnum()
+        and not Path(config).is_file()
+    ):
         return {"preset": Setting(config, "--config")}
     return settings.from_file(Path(config))

@@ -11,10 +11,12 @@ lazy from pydantic import Field
 from bovw._core.errors import BovwError, BovwWarning, require
 from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model
 from bovw.app.options import argument, option, setting
-lazy from bovw._core.schema import Count
-lazy from bovw.io.folders import list_images
+lazy from bovw._core.schema import Count, Positive
 lazy from bovw.io.identity import way_to
+lazy from bovw.io.inputs import frames_in
 lazy from bovw.io.output import check_outputs
+lazy from bovw.io.video import FRAME_RATE
+lazy from bovw.places.routes import follow_route
 lazy from bovw.report.page import REPORT_FILE
 lazy from bovw.report.search import write_search_report
 lazy from bovw.search.index import ImageIndex
@@ -26,10 +28,16 @@ class Search(Task):
     """Find the indexed photos that show what a query shows."""
 
     index: Path = argument("INDEX", "An index file.")
-    query: Paths = argument("QUERY...", "Images or folders to search for.")
+    query: Paths = argument("QUERY...", "Images, videos or folders to search for.")
     top: Count = option("--top N", "How many hits to list for each query.", 10)
     region: Region | str | None = option(
         "--region X,Y,W,H", "Search for this part of each query, in its pixels."
+    )
+    sequence: bool = option(
+        "--sequence", "The queries and the index are both routes, in order.", False
+    )
+    frame_rate: Positive = option(
+        "--frame-rate X", "Frames to take from each second of a video.", lambda: FRAME_RATE
     )
     report: Path | None = option(
         "--report FILE.html", "Write a page with each query beside its hits."
@@ -52,11 +60,15 @@ class Search(Task):
         given: dict[str, Any] = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
         given |= {"mirrors": self.mirrors, "diffusion": self.diffusion}
         index.set_params(**{name: value for name, value in given.items() if value is not None})
-        queries = self.image_set(list_images(self.query))
-        found = queries.map(
-            lambda i: index.search(queries.items[i], self.top, region), "Searching", self.jobs
-        )
-        results = [(queries.items[position], result) for position, result in found]
+        queries = frames_in(self.image_set(self.query), self.frame_rate)
+        if self.sequence:
+            require(region is None, "a route is followed by whole frames; leave out --region")
+            results = list(follow_route(index, queries, self.top).items())
+        else:
+            found = queries.map(
+                lambda i: index.search(queries.items[i], self.top, region), "Searching", self.jobs
+            )
+            results = [(queries.items[position], result) for position, result in found]
 
         data = [
             {
@@ -105,6 +117,7 @@ def _listed(hit: Hit, query: Path) -> dict[str, Any]:
         "probability": hit.probability,
         "mirrored": hit.mirrored,
         "key": hit.key,
+        "time": hit.time,
     } | {name: None if each is None else each.round(1).tolist() for name, each in outlines.items()}
 
 
@@ -113,6 +126,7 @@ def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str |
         return [f"{query}: no match; it has no features, so there was nothing to go on", ""]
     n_verified = sum(hit.verified for hit in result)
     verdict = counted(n_verified, "verified hit") if n_verified else "no match; the nearest are"
+    verdict = "by the order of the route" if result.is_on_route and not n_verified else verdict
     verdict = verdict if index.n_candidates else "the nearest, with none checked"
     rows = [
         (
@@ -120,7 +134,7 @@ def _as_text(query: Path, result: SearchResult, index: ImageIndex) -> list[str |
             str(h.inliers),
             f"{h.probability:.1%}",
             h.verdict,
-            _spelled(h, query) or h.name,
+            (_spelled(h, query) or h.name) + ("" if h.time is None else f" at {h.time:.1f} s"),
         )
         for h in result
     ]

@@ -1,19 +1,24 @@
 """Build a vocabulary from images."""
 
 from pathlib import Path
+from typing import Any, ClassVar
 
 from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required, setting
+lazy from bovw._core.schema import Positive
 lazy from bovw.encode.vectorizer import Encoders, Extractors, ImageVectorizer
 lazy from bovw.features.base import Extractor
 lazy from bovw.features.channels import MaxSide
-lazy from bovw.io.folders import list_images
+lazy from bovw.features.opencv import ORB
+lazy from bovw.io.inputs import frames_in
 lazy from bovw.io.output import check_outputs, together
 lazy from bovw.io.provenance import Provenance
 lazy from bovw.io.raster import Channels
+lazy from bovw.io.video import FRAME_RATE
 lazy from bovw.persistence import store
 lazy from bovw.report.page import REPORT_FILE
 lazy from bovw.report.vocabulary import write_vocabulary_report
+lazy from bovw.vocabulary.exchange import EXCHANGED_FILE, format_for
 
 
 class VectorizerTask(LearningTask, LongTask):
@@ -56,15 +61,44 @@ class VectorizerTask(LearningTask, LongTask):
 class Vocab(VectorizerTask):
     """Build a vocabulary of visual words from images."""
 
-    images: Paths = argument("IMAGES...", "Images or folders.")
+    own_presets: ClassVar[dict[str, dict[str, Any]]] = {
+        "orb-slam": {
+            "extractor": {"type": "orb", "max_features": 1000, "spread": True},
+            "encoder": {
+                "type": "histogram",
+                "n_words": 100_000,
+                "branching": 10,
+                "tfidf": True,
+                "norm": "l1",
+            },
+            "max_side": 1400,
+        }
+    }
+
+    images: Paths = argument("IMAGES...", "Images, videos or folders.")
+    frame_rate: Positive = option(
+        "--frame-rate X", "Frames to take from each second of a video.", lambda: FRAME_RATE
+    )
 
     def run(self) -> Outcome:
-        check_outputs((self.output, store.NO_INDEX_FILE), (self.report, REPORT_FILE))
-        vectorizer, images = self.vectorizer(), self.image_set(list_images(self.images))
+        # No one who names a tree for ORB-SLAM voc.txt wants a model of ours in it.
+        is_exported = (
+            isinstance(self.extractor, ORB) and self.extractor.spread and format_for(self.output)
+        )
+        check_outputs(
+            (self.output, EXCHANGED_FILE if is_exported else store.NO_INDEX_FILE),
+            (self.report, REPORT_FILE),
+        )
+        vectorizer, images = (
+            self.vectorizer(),
+            frames_in(self.image_set(self.images), self.frame_rate),
+        )
         provenance = Provenance(self.output, images.items)
         encoder = vectorizer.fit(images).encoder_
         with together():
-            store.save(vectorizer, self.output)
+            encoder.vocabulary_.export(self.output) if is_exported else store.save(
+                vectorizer, self.output
+            )
             provenance.save()
             if self.report:
                 write_vocabulary_report(self.report, vectorizer, images)

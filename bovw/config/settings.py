@@ -55,10 +55,12 @@ def preset_values(name: str) -> dict[str, Any]:
     return {key: describe(part, changed_only=True) for key, part in PRESETS[name]().items()}
 
 
-def from_preset(name: Setting) -> Settings:
-    problem = f"{name.where}: there is no preset '{name.value}'; {suggest(name.value, PRESETS)}"
-    require(simplified(name.value) in PRESETS, problem)
-    return from_values(preset_values(simplified(name.value)), f"preset {name.value}")
+def from_preset(name: Setting, own: Mapping[str, Mapping[str, Any]] | None = None) -> Settings:
+    """One of a task's ``own`` presets, or else one of the classifier's."""
+    wanted, known = simplified(name.value), {simplified(key): v for key, v in (own or {}).items()}
+    problem = f"there is no preset '{name.value}'; {suggest(name.value, [*PRESETS, *(own or ())])}"
+    require(wanted in known or wanted in PRESETS, f"{name.where}: {problem}")
+    return from_values(known.get(wanted) or preset_values(wanted), f"preset {name.value}")
 
 
 def from_file(path: Path) -> Settings:

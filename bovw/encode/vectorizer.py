@@ -16,7 +16,7 @@ from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Seed
 from bovw.encode.base import Encoder
 from bovw.encode.histogram import Histogram
-from bovw.encode.stream import stack_vectors, stream_vectors
+from bovw.encode.stream import joint_vector, stack_vectors, stream_vectors
 from bovw.features.base import Extractor, Features, Kind
 from bovw.features.channels import PRECOMPUTED, Channels, MaxSide, band_groups
 from bovw.features.corpus import REMEMBERED_BYTES, Corpus
@@ -108,7 +108,8 @@ class ImageVectorizer(TransformerMixin, Estimator):
 
     def fit(self, X: Any, y: object = None) -> Self:
         """Learn the vocabulary from a list of images."""
-        return self.fit_corpus(self.new_corpus(X, remember=0))
+        is_read_twice = any(getattr(each, "tfidf", False) for each in as_tuple(self.encoder))
+        return self.fit_corpus(self.new_corpus(X, remember=REMEMBERED_BYTES * is_read_twice))
 
     def fit_transform(self, X: Any, y: object = None) -> Array:
         """Learn the vocabulary from a list of images, and encode them."""
@@ -124,6 +125,11 @@ class ImageVectorizer(TransformerMixin, Estimator):
         """Yield each image's position and vector, without holding them all."""
         corpus = self.corpus(X)
         return (found[:2] for found in stream_vectors(self.encoders_, corpus))
+
+    def vector_of(self, image: Any) -> Array:
+        """The vector of one image, on this thread."""
+        picture, count = (channels := self.channels_).read(image), len(self.encoders_)
+        return joint_vector(self.encoders_, [channels.describe(picture, c) for c in range(count)])
 
     def extract(self, image: Any, channel: int = 0) -> Features:
         """The features of one image, once reduced, with keypoints in the original's pixels."""

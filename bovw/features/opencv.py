@@ -9,12 +9,14 @@ import cv2
 import numpy as np
 from pydantic import Field
 
-from bovw._core.estimator import estimator
+from bovw._core.estimator import estimator, keyword
 from bovw._core.registry import register
 from bovw._core.schema import Array, NonNegative
 from bovw.features.base import BuiltInExtractor, FeatureCount, Features
+from bovw.features.spreading import spread_priorities
 
 _SMALLEST_SIDE = 12  # nothing fits in less, and ORB raises on a side of one pixel
+_FAINTEST_CORNER, _SURPLUS = 7, 8
 _SIFT_PATCH_PER_SIZE = 6  # OpenCV's size is 2 sigma; a descriptor spans 4 bins of 3 sigma
 
 
@@ -64,13 +66,43 @@ class ORB(BuiltInExtractor):
     Args:
         max_features: Keep at most this many, the strongest.
         fast_threshold: Lower it to find corners in fainter images.
+        spread: As ORB-SLAM does, give each level of the pyramid its share of the features, and
+            spread those evenly over the frame, taking fainter corners where there are no others.
     """
 
     max_features: FeatureCount = 2000
     fast_threshold: Annotated[int, Field(ge=1, le=255)] = 20
+    spread: bool = keyword(False)
 
     def _describe(self, grey: Array, mask: Array | None) -> Features:
-        return OpenCV("orb", self.max_features, self.fast_threshold)._describe(grey, mask)
+        if not self.spread:
+            return OpenCV("orb", self.max_features, self.fast_threshold)._describe(grey, mask)
+        most = int(self.max_features)
+        orb = _SpreadORB(most, min(int(self.fast_threshold), _FAINTEST_CORNER))
+        descriptors, keypoints = _detect(orb, grey, mask, most)
+        return Features(descriptors.astype(np.uint8), keypoints, "hamming", grey.shape[::-1], "ORB")
+
+
+class _SpreadORB:
+    def __init__(self, count: int, threshold: int) -> None:
+        self._count = count
+        self._orb = cv2.ORB.create(
+            _SURPLUS * count,
+            edgeThreshold=19,
+            scoreType=cv2.ORB_FAST_SCORE,
+            fastThreshold=threshold,
+        )
+        self.descriptorSize = self._orb.descriptorSize
+
+    def detectAndCompute(self, grey: Array, mask: Array | None) -> Any:
+        found = self._orb.detect(grey, mask)
+        table = np.array([(*k.pt, k.response, k.octave) for k in found]).reshape(-1, 4)
+        shares, chosen = self._orb.getScaleFactor() ** -np.arange(self._orb.getNLevels()), []
+        for level, quota in enumerate((self._count * shares / shares.sum()).astype(int) + 1):
+            own = np.flatnonzero(table[:, 3] == level)
+            priorities = spread_priorities(table[own, :2], table[own, 2], int(quota**0.5) + 1, 8)
+            chosen += own[np.argsort(-priorities, kind="stable")[:quota]].tolist()
+        return self._orb.compute(grey, [found[number] for number in chosen])
 
 
 def _detect(detector: Any, grey: Array, mask: Array | None, most: int) -> tuple[Array, Array]:

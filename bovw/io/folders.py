@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bovw._core.errors import BovwError, require
+from bovw.io.identity import stamp
 from bovw.io.images import PathLike
 from bovw.io.pictures import is_segment
 
@@ -42,7 +43,7 @@ def list_images(*sources: PathLike | Iterable[PathLike]) -> list[Path]:
             found = [each for each, is_ours in found_and_ours if not is_ours]
             require(found, f"{path} holds only the results of an earlier run; give photos")
             paths += found
-        elif path.exists():
+        elif stamp(path):  # a file, or a frame of one
             paths.append(path)
         else:
             raise BovwError(f"{path} does not exist; check the path")

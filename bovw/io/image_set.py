@@ -122,13 +122,17 @@ class ImageSet:
                     outcome = self._checked(function, position, outcome, holds)
                 if not isinstance(outcome, UnreadableImageError):
                     yield position, outcome[1]
-                elif self._on_unreadable is None:
-                    raise outcome
                 else:
+                    self.pass_over(outcome)
                     self._skipped.add(position)
-                    self._on_unreadable(outcome)
         is_any_read = len(self._skipped) < len(self)
         require(is_any_read or self._may_be_empty, "none of the images could be read")
+
+    def pass_over(self, error: UnreadableImageError) -> None:
+        """Tell of an unreadable file; or raise, if there is no one to tell."""
+        if self._on_unreadable is None:
+            raise error
+        self._on_unreadable(error)
 
     def __copy__(self) -> Self:
         view = object.__new__(type(self))

@@ -1,14 +1,19 @@
 """From the files and folders that a job is given to its images, and names for their results."""
 
 import os
+import re
 from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from bovw._core.errors import require
+from bovw._core.errors import BovwError, UnreadableImageError, require
 from bovw.io.folders import list_images
 from bovw.io.identity import file_key, folded, full_name, is_path
 from bovw.io.image_set import ImageSet
+from bovw.io.video import VIDEO_SUFFIXES, list_frames
 
 
 def images_in(images: Any) -> ImageSet:
@@ -31,6 +36,40 @@ def sources_in(images: Any) -> ImageSet:
 
 def files_in(sources: ImageSet) -> ImageSet:
     return sources.of_items(list_images(sources.items))
+
+
+def frames_in(sources: ImageSet, frame_rate: float | None) -> ImageSet:
+    """Like `files_in`, but a video stands for its frames, and so does a folder of only videos."""
+    paths: list[Path] = []
+    for source in map(Path, sources.items):
+        videos = videos_in(source)
+        paths += [] if videos else list_images(source)
+        for video in videos:
+            try:
+                paths += list_frames(video, frame_rate)
+            except UnreadableImageError as error:
+                sources.pass_over(error)
+    require(paths, "none of the videos could be read")
+    return sources.of_items(paths)
+
+
+def videos_in(source: Path) -> list[Path]:
+    if not source.is_dir():
+        return [source] if source.suffix.lower() in VIDEO_SUFFIXES and source.exists() else []
+    with suppress(BovwError):
+        if list_images(source):
+            return []
+    return sorted(p for p in source.glob("[!.]*") if p.suffix.lower() in VIDEO_SUFFIXES)
+
+
+def in_natural_order[Name: str | Path](names: Iterable[Name]) -> list[Name]:
+    """As people count: ``frame2`` comes before ``frame10``, and ``9.95`` before ``10.5``."""
+
+    def key(name: Name) -> list[tuple[str, Decimal]]:
+        found = re.findall(r"([^0-9]*)([0-9]+(?:\.[0-9]+)?|$)", str(name).casefold())
+        return [(text, Decimal(number or -1)) for text, number in found]
+
+    return sorted(names, key=key)
 
 
 def name_inputs(sources: ImageSet) -> dict[Path, Path]:

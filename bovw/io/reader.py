@@ -18,6 +18,7 @@ from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.decode import decode_measurements, is_grey
 from bovw.io.depth import CEILINGS, Levels
+from bovw.io.identity import file_and_time, is_path
 from bovw.io.images import Picture, picture_of
 from bovw.io.raster import Channels, ColorModel, Raster, Samples
 from bovw.io.sources import (
@@ -69,7 +70,8 @@ class ImageReader(Estimator):
         has_color_: Whether any image of an evenly spread sample, or its composite, has colour.
         scale_: The values of black and white: a row for each band, or one row. None for 8 bits.
         is_float_: Whether the scale is that of floating-point images alone.
-        first_page_: Whether it reads as :meth:`of_format_1` says.
+        first_page_: Whether it takes only a file's first page, scaled by its own extremes, as the
+            models of format 1 do.
     """
 
     channels: Channels = None
@@ -80,16 +82,6 @@ class ImageReader(Estimator):
     scale_: Array | None = learned()
     is_float_: bool = learned()
     first_page_: bool = learned()
-
-    @classmethod
-    def of_format_1(cls) -> Self:
-        """The fitted reader of models saved by 0.3.0, under which they answer as they did.
-
-        It takes the first page of a file, and scales each image by its own extremes.
-        """
-        reader = cls().fit([])
-        reader.first_page_ = True
-        return reader
 
     def fit(self, images: Sequence[Any], n_jobs: int | None = None) -> Self:
         """Learn from up to 500 evenly spread images, passing over whatever cannot be read."""
@@ -132,6 +124,8 @@ class ImageReader(Estimator):
 
     def _survey(self, image: Any) -> _Survey | None:
         with suppress(BovwError):
+            if is_path(image) and file_and_time(image)[1] is not None:
+                return _Survey("rgb")
             if is_file(source := unwrapped(image)):
                 with open_file(source) as file:
                     raster = decode_measurements(file, planes_for(self.channels))

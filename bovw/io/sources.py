@@ -16,9 +16,10 @@ from PIL import Image, ImageFile
 from bovw._core.errors import UnreadableImageError, require
 from bovw._core.schema import Array
 from bovw.io.decode import FORMATS, decode, decode_measurements, from_pillow
-from bovw.io.identity import is_path
+from bovw.io.identity import file_and_time, is_path
 from bovw.io.raster import Channels, Raster, Samples
 from bovw.io.tiff import Planes
+from bovw.io.video import frame_at
 
 type PathLike = str | os.PathLike[str]
 type ImageLike = PathLike | bytes | BinaryIO | Array | Image.Image
@@ -81,6 +82,8 @@ def load_raster(
     """Decode the chosen channels of an image, which will be reduced to ``max_side``."""
     require(max_side is None or max_side >= 1, f"max_side must be at least 1, not {max_side}")
     planes = planes_for(channels, first_page)
+    if is_path(image) and (seconds := file_and_time(image)[1]) is not None:
+        image = frame_at(file_and_time(image)[0], seconds)
     if is_file(source := unwrapped(image)):
         with open_file(source) as file:
             raster = decode(file, max_side, planes).chosen(channels)

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 from bovw._core.schema import Array
 from bovw._native.jit import allocating_kernel, read_only
-from bovw._native.simd import I32, I64, call, load, splat, store, unpack
+from bovw._native.simd import I32, I64, call, load, prefetch, splat, store, unpack
 from bovw._runtime import parallel
 from bovw.neighbors import panels
 from bovw.neighbors.codebook import conformed
@@ -24,7 +24,7 @@ _LANES = 16
 _INTS = ir.VectorType(I32, _LANES)
 _AT_ONCE = 3  # panels of bytes, whose sums would otherwise each wait for the last
 _FAR = 1 << 30
-_TASK_ROWS = 1024
+_TASK_ROWS, _BLOCK = 2048, 32
 
 
 class PackedTree:
@@ -61,7 +61,8 @@ class PackedTree:
         tree, count = self._tree, min(count, self._tree.n_leaves)
         words = read_only(self._words(rows))
         labels, distances = np.empty((len(rows), count), np.int32), np.empty((len(rows), count))
-        layout = self._panels, self._bias, self._nodes, self._firsts, tree.n_leaves, self._widest
+        bias, nodes = self._bias.reshape(-1, _LANES), self._nodes.reshape(-1, _LANES)
+        layout = self._panels, bias, nodes, self._firsts, tree.n_leaves, self._widest
         parallel.map_all(
             lambda part: _descend(words[part], *layout, labels[part], distances[part]),
             parallel.spans(len(rows), _TASK_ROWS),
@@ -145,41 +146,55 @@ def _descend(
     labels: Array,
     distances: Array,
 ) -> None:
+    """A level at a time for a block of rows, so that no row waits for its own last step."""
     width = labels.shape[1]
-    scores, candidates = (
-        np.empty((width * widest + _AT_ONCE) * _LANES, np.int32),
-        np.empty(width * widest, np.int32),
-    )
-    beam, gaps = np.empty(width, np.int32), np.empty(width, np.int32)
-    for row in range(len(rows)):
-        words, beam[0], size, n_branches = rows[row], n_leaves, 1, 1
+    scores = np.empty((width * widest + _AT_ONCE) * _LANES, np.int32)
+    candidates, sizes = np.empty(width * widest, np.int32), np.empty(_BLOCK, np.int32)
+    gaps = np.empty((_BLOCK, width), np.int32)
+    for start in range(0, len(rows), _BLOCK):
+        block, beams = rows[start : start + _BLOCK], labels[start : start + _BLOCK]
+        for row in range(len(block)):
+            beams[row, 0], sizes[row] = n_leaves, 1
+        n_branches = 1
         while n_branches:
-            count = 0
-            for rank in range(size):
-                branch = beam[rank] - n_leaves
-                if branch < 0:  # a leaf that was reached early stays in the running, by itself
-                    for lane in range(_LANES):
-                        scores[count * _LANES + lane] = _FAR if lane else gaps[rank]
-                    candidates[count] = ~beam[rank]
-                    count += 1
+            n_branches = 0
+            for row in range(len(block)):
+                count = size = n_leaves_held = 0
+                for rank in range(sizes[row]):
+                    branch = beams[row, rank] - n_leaves
+                    if branch < 0:  # a leaf that was reached early stays in the running, by itself
+                        for lane in range(_LANES):
+                            scores[count * _LANES + lane] = _FAR if lane else gaps[row, rank]
+                        candidates[count] = ~beams[row, rank]
+                        count, n_leaves_held = count + 1, n_leaves_held + 1
+                        continue
+                    n_scored = count
+                    for panel in range(firsts[np.uint32(branch)], firsts[np.uint32(branch + 1)]):
+                        if n_scored == count:
+                            n_scored += _score(block[row], table, bias, panel, scores, count)
+                        candidates[count] = panel
+                        count += 1
+                if n_leaves_held == sizes[row]:
                     continue
-                n_scored = count
-                for panel in range(firsts[branch], firsts[branch + 1]):
-                    if n_scored == count:
-                        n_scored += _score(words, table, bias, panel, scores, count)
-                    candidates[count] = panel
-                    count += 1
-            size = n_branches = 0
-            while size < width:
-                place, gap = _take_lowest(scores, count)
-                if gap > _FAR // 2:
-                    break
-                panel = candidates[np.uint32(place) // _LANES]
-                node = ~panel if panel < 0 else nodes[np.uint64(panel * _LANES + place % _LANES)]
-                beam[size], gaps[size] = node, gap
-                size, n_branches = size + 1, n_branches + (node >= n_leaves)
-        own, shift = np.int32(0), np.int32(256 if rows.itemsize == 1 else 0)
-        for column in range(len(words) if rows.itemsize < 4 else 0):
-            own += np.int32(words[column]) * (np.int32(words[column]) - shift)
-        for rank in range(width):
-            labels[row, rank], distances[row, rank] = beam[rank], gaps[rank] + own
+                while size < width:
+                    place, gap = _take_lowest(scores, count)
+                    if gap > _FAR // 2:
+                        break
+                    panel = candidates[np.uint32(place) // _LANES]
+                    node = (
+                        ~panel if panel < 0 else nodes[np.uint32(panel), np.uint32(place) % _LANES]
+                    )
+                    if node >= n_leaves:
+                        n_branches, panel = n_branches + 1, firsts[np.uint32(node - n_leaves)]
+                        prefetch(table, panel)
+                        prefetch(nodes, panel)
+                        prefetch(bias, panel)
+                    beams[row, size], gaps[row, size] = node, gap
+                    size += 1
+                sizes[row] = size
+        for row in range(len(block)):
+            own, shift = np.int32(0), np.int32(256 if rows.itemsize == 1 else 0)
+            for column in range(rows.shape[1] if rows.itemsize < 4 else 0):
+                own += np.int32(block[row, column]) * (np.int32(block[row, column]) - shift)
+            for rank in range(width):
+                distances[start + row, rank] = gaps[row, rank] + own

@@ -23,6 +23,12 @@ class Tree(NamedTuple):
     children: Array  # (nodes - 1,) node numbers
     metric: Metric
 
+    @classmethod
+    def flat(cls, leaves: Array, metric: Metric) -> Tree:
+        """A tree of one level."""
+        layout = np.array([0, len(leaves)], np.int32), np.arange(len(leaves), dtype=np.int32)
+        return cls(np.vstack([leaves, leaves[:1]]), *layout, metric)
+
     @property
     def n_leaves(self) -> int:
         return len(self.centres) - (len(self.starts) - 1)

@@ -12,8 +12,9 @@ from bovw._core.estimator import is_fitted
 from bovw._runtime.lock import locked
 from bovw._runtime.resume import digest
 from bovw.io.images import PathLike
-from bovw.io.inputs import files_in, sources_in
+from bovw.io.inputs import frames_in, sources_in
 from bovw.io.output import check_outputs
+from bovw.io.video import FRAME_RATE
 from bovw.persistence import store
 from bovw.search.index import ImageIndex
 from bovw.search.plan import Changes
@@ -44,15 +45,17 @@ def update_index(
     output: PathLike,
     *,
     rebuild: bool = False,
+    frame_rate: float = FRAME_RATE,
     n_jobs: int | None = None,
     **settings: Any,
 ) -> IndexUpdate:
     """Make an index file or bring it up to date, as ``bovw index`` does. Two updates take turns.
 
     Args:
-        images: A folder, a file, or a list of them.
+        images: A folder, an image, a video, or a list of them.
         output: The index file.
         rebuild: Start afresh from these images and settings, whatever the file holds.
+        frame_rate: How many frames to take from each second of a video.
         n_jobs: Threads to use; all cores by default.
         settings: Those of `ImageIndex`. One that is left out or None stays as the file has it;
             ``n_words="auto"`` follows the collection again. A new index has the seed 0.
@@ -60,7 +63,7 @@ def update_index(
     """
     path, sources = Path(output), sources_in(images)
     check_outputs((path, store.MODEL_FILE))
-    files = files_in(sources)
+    files = frames_in(sources, frame_rate)
     if (model := settings.get("vocabulary")) is not None:
         settings["vocabulary"] = vocabulary_in(model)
         theirs = getattr(getattr(model, "vectorizer_", model), "extractors_", [None])[0]

@@ -17,6 +17,8 @@ _IMPLIED_IN_1: dict[str, Node] = {
     "dense_sift": {"noise": 0.0},
     "histogram": {"probe": None, "branching": None},
     "vlad": {"probe": None, "branching": None},
+    "orb": {"spread": False},
+    "hierarchical_kmeans": {"max_branching": None},
     "fisher": {"min_share": 1e-4},
     "kmeans": {"algorithm": "lloyd", "trim": 0.0, "sample_size": None, "condense": None},
     "gaussian_mixture": {"covariance_type": "diag"},
@@ -41,7 +43,16 @@ _BARE_VOCABULARY = {
     "pca": None,
     "position": 0.0,
 } | dict.fromkeys(
-    ("sample_size", "clusterer", "projection_", "child_starts_", "children_", "mixture_", "idf_")
+    (
+        "sample_size",
+        "clusterer",
+        "projection_",
+        "child_starts_",
+        "children_",
+        "mixture_",
+        "idf_",
+        "dbow_",
+    )
 )
 
 

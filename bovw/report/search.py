@@ -34,7 +34,9 @@ def write_search_report(
             (
                 hit,
                 embedded(
-                    _joined(picture, hit) if hit.verified else thumbnail(hit.path, _SMALL_SIDE).rgb
+                    _joined(picture, hit)
+                    if hit.verified
+                    else thumbnail(hit.source, _SMALL_SIDE).rgb
                 ),
             )
             for hit in result.hits[:_HITS_SHOWN]
@@ -48,7 +50,7 @@ def write_search_report(
 
 def _joined(query: Picture, hit: Hit) -> Array:
     """The two side by side, with the object's outline in each and lines between matching points."""
-    pictures = query, thumbnail(hit.path, _SIDE)
+    pictures = query, thumbnail(hit.source, _SIDE)
     canvas = np.full((max(len(p.pixels) for p in pictures), 2 * _SIDE + _GAP, 3), 255, np.uint8)
     ends = []
     assert hit.points is not None

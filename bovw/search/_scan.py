@@ -1,17 +1,10 @@
 """Kernels that read the lists of an inverted file."""
 
-from typing import Any
-
 import numpy as np
-from numba.extending import intrinsic
 
 from bovw._core.schema import Array
 from bovw._native.jit import allocating_kernel
-
-
-@intrinsic
-def _count_bits(_: Any, bits: Any) -> Any:
-    return bits(bits), lambda context, b, signature, args: b.ctpop(args[0])
+from bovw._native.simd import count_bits
 
 
 @allocating_kernel
@@ -78,7 +71,7 @@ def vote(
         for word in range(starts.shape[1]):
             low, high = signatures[feature, word, 0], signatures[feature, word, 1]
             for entry in range(np.uint64(starts[feature, word]), np.uint64(stops[feature, word])):
-                gap = _count_bits(postings[entry, 0] ^ low) + _count_bits(postings[entry, 1] ^ high)
+                gap = count_bits(postings[entry, 0] ^ low) + count_bits(postings[entry, 1] ^ high)
                 if gap < len(closeness):
                     image = postings[entry, 2] >> image_shift
                     pairs[count, 0], pairs[count, 1], pairs[count, 2] = feature, entry, image

@@ -1,7 +1,7 @@
 """From images to a vocabulary and to postings, extracting each image once."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -112,24 +112,39 @@ def take_in(
     return Collection.of(*columns), rows
 
 
-def find_links(database: Database, rows: Array, first_id: int, n_jobs: int | None) -> Array:
-    """The verified matches of the images from ``first_id`` on, whose postings these are."""
+def rankings_of[Result](
+    database: Database,
+    rows: Array,
+    first_id: int,
+    use: Callable[[int, Ranking], Result],
+    description: str,
+    n_jobs: int | None,
+) -> Iterator[tuple[int, Result]]:
+    """``use`` the votes of each image from ``first_id`` on, whose postings these are."""
     shapes = database.shapes_
     ends = np.append(0, shapes[first_id:, 2].cumsum())
 
-    def links_of(image: int) -> list[tuple[int, int, int]]:
+    def search(image: int) -> tuple[int, Result]:
         own = np.array(rows[ends[image - first_id] : ends[image - first_id + 1]])
         query = Query(postings.unpack(own), tuple(shapes[image, :2].tolist()))
-        signatures = np.ascontiguousarray(own[:, None, :2])
-        ranking = Ranking(query, own[:, 3:], signatures, database)
+        return image, use(
+            image, Ranking(query, own[:, 3:], np.ascontiguousarray(own[:, None, :2]), database)
+        )
+
+    images = [image for image in range(first_id, len(shapes)) if shapes[image, 2]]
+    with progress.stage(description, len(images)) as advance, parallel.serial_blas():
+        for found in parallel.imap(search, images, n_jobs):
+            yield found
+            advance()
+    release(rows)
+
+
+def find_links(database: Database, rows: Array, first_id: int, n_jobs: int | None) -> Array:
+    """The verified matches of the images from ``first_id`` on, whose postings these are."""
+
+    def links_of(image: int, ranking: Ranking) -> list[tuple[int, int, int]]:
         views = ranking.views([other for other in ranking.best(_NEIGHBOURS + 1) if other != image])
         return [(image, view.image, len(view.points)) for view in views if view.is_verified]
 
-    links: list[tuple[int, int, int]] = []
-    new = [image for image in range(first_id, len(shapes)) if shapes[image, 2]]
-    with progress.stage("Linking views", len(new)) as advance, parallel.serial_blas():
-        for found in parallel.imap(links_of, new, n_jobs):
-            links += found
-            advance()
-    release(rows)
-    return np.array(links, np.int32).reshape(-1, 3)
+    found = rankings_of(database, rows, first_id, links_of, "Linking views", n_jobs)
+    return np.array([link for _, links in found for link in links], np.int32).reshape(-1, 3)

@@ -21,7 +21,8 @@ _SLOPE, _OFFSET, _FITTED_AT = 3.0, -4.3, 1000
 _SPREAD_SLOPE, _DOUBTFUL_SPREAD = 4.0, 0.03
 _CHANCE = 0.002  # that a false pair suits a view in place, size and angle
 _FREE_PAIRS = 2  # a view can be made to suit any few
-_EXACT = 0.0017  # of the longer side
+_EXACT, _EXACT_SHARE = 0.0017, 0.4  # of the longer side; of the inliers
+_LEAST_EXTENT, _MOST_FEATURES = 0.45, 0.3
 _STRAY = 6.5  # in variances: a rectangle's corner is at 6
 _MIDDLE, _CELLS = 0.7, 10
 # A fixed camera agrees to the pixel too, but all over a wide part of what the two images share.
@@ -69,9 +70,11 @@ def weigh(
     if count <= expected:
         return Evidence(0.0, 0.0, False)
     surprise = count * np.log(count / expected) - count + expected  # Chernoff's, for a Poisson
+    # A query may be one small thing on a plain ground, if the inliers are much of all that it has.
+    extent = extent if len(target) > _MOST_FEATURES * len(features) else max(extent, _LEAST_EXTENT)
     spread = min(1.0, max(_area(source) / corner.prod(), _area(target) / extent))
     ((scale, shift), exact_share), is_overlay = _stretch(source, target), False
-    if exact_share > 0.5:
+    if exact_share > _EXACT_SHARE:
         box = (
             np.maximum(shift, features.min(axis=0)),
             np.minimum(shift + scale * corner, features.max(axis=0)),
@@ -79,7 +82,7 @@ def weigh(
         shared = features[((features >= box[0]) & (features <= box[1])).all(axis=1)]
         is_overlay = bool(
             spread < _LEAST_EXACT_SPREAD
-            or (len(shared) and _area(target) < _LEAST_OF_SHARED * extent_of(shared))
+            or (len(shared) and extent_of(target) < _LEAST_OF_SHARED * extent_of(shared))
             or _evenness(target, features, *box) < _LEAST_EVENNESS
         )
     return Evidence(float(surprise), spread, is_overlay)

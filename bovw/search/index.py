@@ -4,6 +4,7 @@ import os
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
@@ -183,13 +184,21 @@ class ImageIndex(Estimator):
         """The ``top`` images most like a query, or like its ``region``: x, y, width and height."""
         check_is_fitted(self, "database_")
         require(isinstance(top, int | np.integer) and top >= 1, f"top must be 1 or more, not {top}")
-        with_mirror, database = self.mirrors and self.n_candidates > 0, self.database_
+        rankings, n_features = self.rank(query, region, self.mirrors and self.n_candidates > 0)
+        n_checked = self.n_candidates and max(top, self.n_candidates)
+        with parallel.serial_blas():
+            hits = best_hits(rankings, top, n_checked, self.diffusion) if rankings else []
+        return SearchResult(hits, n_features)
+
+    def rank(
+        self, query: Any, region: Region | None = None, with_mirror: bool = False
+    ) -> tuple[list[Ranking], int]:
+        """The votes of a query and perhaps its mirror image, if any; and its number of features."""
         looks, corner = read_query(query, region, self._channels, with_mirror)
         self._kind.check(looks[0])
-        if not len(looks[0]) or not len(database.ids):
-            return SearchResult([], len(looks[0]))
+        database = self.database_
 
-        def rank(is_mirrored: bool) -> Ranking:
+        def ranking(is_mirrored: bool) -> Ranking:
             features = looks[is_mirrored]
             asked = Query(
                 postings.frames_of(features), postings.size_of(features), corner, is_mirrored
@@ -197,11 +206,9 @@ class ImageIndex(Estimator):
             quantised = self._embedding.quantise(features, _WORDS_PER_QUERY_FEATURE, 1)
             return Ranking(asked, *quantised, database, self.min_inliers)
 
+        sides = [False, True][: len([*takewhile(len, looks)]) * bool(len(database.ids))]
         with parallel.serial_blas():
-            sides = [False, True][: len(list(filter(len, looks)))]
-            rankings = parallel.map_all(rank, sides, self.n_jobs)
-            n_checked = self.n_candidates and max(top, self.n_candidates)
-            return SearchResult(best_hits(rankings, top, n_checked, self.diffusion), len(looks[0]))
+            return parallel.map_all(ranking, sides, self.n_jobs), len(looks[0])
 
     def moved(self, before: str, now: str) -> None:
         images = self.database_.images.moved_with(before, now)

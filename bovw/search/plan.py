@@ -43,7 +43,7 @@ class Plan(NamedTuple):
     @property
     def is_repeatable(self) -> bool:
         """Whether all the images that stay could be extracted again."""
-        return all(map(os.path.isfile, self.kept.names))
+        return all(name and stamp(name) for name in self.kept.names)
 
     def n_kept_of(self, first: int) -> int:
         return int(self.is_kept[:first].sum())

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bovw._core.schema import Array
+from bovw.io.identity import file_and_time
 from bovw.search import geometry, postings
 from bovw.search.collection import read_key
 from bovw.search.database import Database
@@ -127,7 +128,7 @@ def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: floa
     """From the ranking of a query, and perhaps that of its mirror image."""
     direct, database = rankings[0], rankings[0].database
     if not n_checked:
-        return [_hit(direct.unchecked(image), database) for image in direct.best(top)]
+        return [hit_of(direct.unchecked(image), database) for image in direct.best(top)]
     views = {view.image: view for view in direct.views(direct.candidates(n_checked))}
     for mirror in rankings[1:]:
         found = mirror.candidates(n_checked // 4)
@@ -150,7 +151,7 @@ def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: floa
             view = views.get(image) or direct.unchecked(image)
             views[image] = view._replace(similarity=view.similarity + value)
     best = sorted(views.values(), key=lambda view: (not view.is_verified, -view.similarity))
-    return [_hit(view, database) for view in best[:top]]
+    return [hit_of(view, database) for view in best[:top]]
 
 
 def _counts_among(values: Array, places: Array) -> Array:
@@ -158,13 +159,14 @@ def _counts_among(values: Array, places: Array) -> Array:
     return ordered.searchsorted(wanted, "right") - ordered.searchsorted(wanted)
 
 
-def _hit(view: View, database: Database) -> Hit:
+def hit_of(view: View, database: Database) -> Hit:
     name, key = (texts[view.image] for texts in database.by_id[:2])
     score = (min(1.0, float(np.sqrt(view.similarity))) + view.is_verified) / 2
     position = int(database.ids.searchsorted(view.image))
+    name, time = file_and_time(name)
     found = Path(name) if name else None, position, score, len(view.points)
     if view.homography is None or not view.is_verified:
-        return Hit(*found, probability=view.probability, key=read_key(key))
+        return Hit(*found, probability=view.probability, key=read_key(key), time=time)
 
     size = tuple(database.shapes_[view.image, :2].tolist())
     to_hit, to_query = Query(view.points, size).to_pixels, view.query.to_pixels
@@ -175,4 +177,4 @@ def _hit(view: View, database: Database) -> Hit:
         [geometry.project(h, view.points[:, end]) for end, h in enumerate((to_query, to_hit))], 1
     )
     shape = homography, geometry.project(homography, corners), corners, points
-    return Hit(*found, True, *shape, view.probability, view.query.is_mirrored, read_key(key))
+    return Hit(*found, True, *shape, view.probability, view.query.is_mirrored, read_key(key), time)

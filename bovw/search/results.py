@@ -6,6 +6,7 @@ from pathlib import Path
 
 from bovw._core.display import html_table
 from bovw._core.schema import Array
+from bovw.io.identity import frame_name
 from bovw.io.pictures import Thumbnail
 
 
@@ -25,6 +26,7 @@ class Hit:
         points: (inliers, 2, 2): each matching point in the query and in the hit.
         probability: That the two show one object or scene, by the hit's own points alone.
         mirrored: Whether the query shows it as a mirror would.
+        time: For a frame, its second in the video that ``path`` is.
         key: The key under which it was added, if any.
     """
 
@@ -40,6 +42,12 @@ class Hit:
     probability: float = 0.0
     mirrored: bool = False
     key: str | int | None = None
+    time: float | None = None
+
+    @property
+    def source(self) -> Path | None:
+        """A name by which its picture can be read."""
+        return self.path if self.time is None or not self.path else frame_name(self.path, self.time)
 
     @property
     def verdict(self) -> str:
@@ -47,7 +55,7 @@ class Hit:
 
     @property
     def name(self) -> str:
-        return str(self.path or (f"image {self.position}" if self.key is None else self.key))
+        return str(self.source or (f"image {self.position}" if self.key is None else self.key))
 
     def _repr_html_(self) -> str:
         return _table([self])
@@ -59,10 +67,12 @@ class SearchResult:
 
     Attributes:
         n_features: How many features the query had. With none, there are no hits.
+        is_on_route: Whether the first hit is where the order of a route puts the query.
     """
 
     hits: list[Hit]
     n_features: int
+    is_on_route: bool = False
 
     @property
     def matched(self) -> bool:
@@ -84,7 +94,14 @@ class SearchResult:
 
 def _table(hits: list[Hit], caption: str = "") -> str:
     rows = (
-        (Thumbnail(h.path), f"{h.score:.3f}", h.inliers, f"{h.probability:.1%}", h.verdict, h.name)
+        (
+            Thumbnail(h.source),
+            f"{h.score:.3f}",
+            h.inliers,
+            f"{h.probability:.1%}",
+            h.verdict,
+            h.name,
+        )
         for h in hits
     )
     return html_table(("", "score", "inliers", "probability", "verified", "image"), rows, caption)

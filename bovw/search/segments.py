@@ -92,6 +92,12 @@ class Segment(Estimator):
         require(is_sound, f"{name} is damaged; index the images again with --rebuild")
         return lists, starts, stops
 
+    def by_image(self) -> Array:
+        """The rows that `of_features` was given, but for the order of each image's."""
+        words, entries = self._between(0, int(self.words_.max(initial=0)) + 1)
+        order = np.argsort(postings.images_of(entries), kind="stable")
+        return np.hstack([entries[order], words[order, None].astype(np.uint64)])
+
     def verify(self) -> None:
         for part in parallel.spans(len(self.words_), 1 << 12):
             self.read(self.words_[part])

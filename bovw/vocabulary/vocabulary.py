@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -16,10 +17,12 @@ from bovw._core.errors import BovwWarning, require
 from bovw._core.estimator import Estimator, estimator, generator, is_fitted, keyword, learned
 from bovw._core.registry import register
 from bovw._core.schema import Array, Count, Jobs, NonNegative, Seed
+from bovw._native.jit import kernel, read_only
 from bovw.cluster.base import find_centres
 from bovw.features.base import Features, Kind, as_features
 from bovw.features.corpus import Corpus
 from bovw.io.identity import is_path
+from bovw.io.images import PathLike
 from bovw.neighbors.codebook import Codebook, Metric
 from bovw.neighbors.grouped import GroupedCodebook
 from bovw.neighbors.packed_tree import PackedTree
@@ -27,11 +30,13 @@ from bovw.neighbors.tree import Tree
 from bovw.vocabulary.projection import Projector, fit_projection
 lazy from bovw.cluster.hierarchy.divisive import HierarchicalKMeans
 lazy from bovw.cluster.kmeans import KMeans
+lazy from bovw.vocabulary import exchange
 
 type WordCount = Annotated[int, Field(ge=1, le=1 << 22)]
 type Branching = Annotated[int, Field(ge=2)] | Literal["auto"] | None
 
 _SAMPLE_PER_WORD, _SAMPLE_PER_LEAF, _SAMPLE_RANGE = 100, 16, (100_000, 2_000_000)
+_UNWEIGHTED = np.empty(0)
 _PROBED_WORDS = 1024  # with fewer, choosing the groups costs as much as it saves
 
 
@@ -82,6 +87,7 @@ class Vocabulary(TransformerMixin, Estimator):
     children_: Array | None = learned()
     mixture_: BaseEstimator | None = learned()
     idf_: Array | None = learned()
+    dbow_: tuple[int, int] | None = learned()  # the scoring and weighting of a file that was read
 
     def default_parts(self) -> dict[str, Any]:
         # A vocabulary gains little from the last percent of error, which is most of the time.
@@ -128,7 +134,7 @@ class Vocabulary(TransformerMixin, Estimator):
         problem = f"cannot make {self.n_words:,} words from {len(sample):,} descriptors"
         is_enough = self.branching or len(sample) >= self.n_words  # a tree grows as far as it can
         require(is_enough, f"{problem}; ask for fewer words or add images")
-        self.n_sampled_ = len(sample)
+        self.n_sampled_, self.dbow_ = len(sample), None
         self.projection_ = self.child_starts_ = self.children_ = self.mixture_ = self.idf_ = None
         if sample.metric != "hamming" and (self.pca or self.position):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
@@ -139,6 +145,43 @@ class Vocabulary(TransformerMixin, Estimator):
             message = f"only {n_used:,} of {self.n_words:,} words are used: few descriptors differ"
             warnings.warn(message, BovwWarning, stacklevel=2)
         return self
+
+    @classmethod
+    def read(cls, path: PathLike) -> Self:
+        """Read ORB-SLAM's text, DBoW2's or DBoW3's YAML, or OpenCV's matrix of centres.
+
+        A file may be gzipped. Its words keep the numbers and the weights that DBoW gives them.
+        """
+        tree, weights, kinds = exchange.read(Path(path))
+        is_flat = len(tree.starts) == 2 and (np.diff(tree.children) > 0).all()
+        branching = None if is_flat else max(2, int(np.diff(tree.starts).max()))
+        words = cls(tree.n_leaves, branching, tree.metric, idf=weights is not None)
+        words.descriptor_length_, words.metric_, words.source_ = (
+            tree.centres.shape[1],
+            tree.metric,
+            None,
+        )
+        words.n_sampled_, words.projection_, words.mixture_ = 0, None, None
+        words.centers_, words.idf_, words.dbow_ = (
+            tree.centres[: tree.n_leaves if is_flat else None],
+            weights,
+            kinds,
+        )
+        words.child_starts_, words.children_ = (
+            (None, None) if is_flat else (tree.starts, tree.children)
+        )
+        return words
+
+    def export(self, path: PathLike, format: str | None = None) -> None:
+        """Write a file for ``orb-slam``, ``dbow2``, ``dbow3`` or ``opencv``.
+
+        By default ``.txt`` is ORB-SLAM's, ``.yml`` DBoW2's and ``.xml`` OpenCV's; ``.gz`` packs it.
+        """
+        check_is_fitted(self, "centers_")
+        problem = "these words lie in a space of their own, which no other tool's file can hold"
+        require(self.projection_ is None, f"{problem}; learn them without pca and position")
+        tree = self.tree_ or Tree.flat(self.centers_, self.metric_)
+        exchange.write(Path(path), format, exchange.Words(tree, self.idf_, self.dbow_))
 
     def assign(self, descriptors: Features | Array | None) -> Array:
         """The number of each descriptor's word."""
@@ -152,15 +195,18 @@ class Vocabulary(TransformerMixin, Estimator):
         """Each image's bag of words: counts times ``idf_``, summing to 1 unless there are none."""
         check_is_fitted(self, "centers_")
 
-        def bag(features: Features) -> tuple[Array, Array]:
-            words, counts = np.unique(self.assign(features), return_counts=True)
-            weights = counts if self.idf_ is None else counts * self.idf_[words]
-            return words, weights / (weights.sum() or 1)
-
-        bags = [each for _, each in self._corpus(X, self.metric_).map(bag, "Counting words")]
-        starts = np.cumsum([0, *(len(words) for words, _ in bags)])
-        words, weights = map(np.concatenate, zip(*bags, strict=True))
-        return sparse.csr_array((weights, words, starts), (len(bags), self.n_words_))
+        starts, words = [0], []
+        for found in self._words_of(X):
+            starts.append(starts[-1] + len(found))
+            words.append(np.sort(found))
+        require(words, "the list of images is empty")
+        indices, indptr = np.concatenate(words), np.array(starts, np.int32)
+        values, counts_once = np.empty(len(indices)), bool(self.dbow_ and self.dbow_[1] >= 2)
+        weights = read_only(_UNWEIGHTED if self.idf_ is None else self.idf_)
+        count = _fill_bags(indices, indptr, weights, counts_once, values)
+        return sparse.csr_array(
+            (values[:count], indices[:count], indptr), (len(words), self.n_words_)
+        )
 
     def checked(self, descriptors: Features | Array | None) -> Features:
         """Descriptors as features, unless they are of another kind than the words."""
@@ -193,8 +239,8 @@ class Vocabulary(TransformerMixin, Estimator):
     def inverse_document_frequencies(self, corpus: Corpus) -> Array:
         """Smoothed as scikit-learn's are, so that a word that every image has still counts."""
         n_images, having = 0, np.zeros(self.n_words_)
-        for _, words in corpus.map(lambda f: np.unique(self.assign(f)), "Weighing words", self):
-            having[words] += 1
+        for _, words in corpus.map(self.assign, "Weighing words", self):
+            having[words] += 1  # once, however often a word is there
             n_images += 1
         return 1 + np.log((1 + n_images) / (1 + having))
 
@@ -211,6 +257,15 @@ class Vocabulary(TransformerMixin, Estimator):
         require(self.idf_ is None or self.idf_.shape == (self.n_words_,), "the IDF is misshapen")
         means = getattr(self.mixture_, "means_", self.words_)
         require(means.shape == self.words_.shape, "the mixture has the wrong shape")
+
+    def _words_of(self, X: Any) -> Iterable[Array]:
+        if (
+            isinstance(X, list) and len(X) == 1
+        ):  # a frame at a time should cost no more than it must
+            return [self.assign(X[0])]
+        return (
+            words for _, words in self._corpus(X, self.metric_).map(self.assign, "Counting words")
+        )
 
     def _corpus(self, X: Any, metric: Metric) -> Corpus:
         if isinstance(X, Corpus):
@@ -248,12 +303,35 @@ class Vocabulary(TransformerMixin, Estimator):
             min(self.n_words, len(points)), self.branching or "auto", self.clusterer, self.metric_
         )
         method.set_params(random_state=self.random_state, n_jobs=self.n_jobs)
+        if self.metric_ == "hamming" and self.branching != "auto":  # as DBoW's readers expect
+            method.set_params(max_branching=self.branching)
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
             tree = method.fit(points).tree_
         is_bytes = points.dtype == np.uint8  # whole numbers are compared several times as fast
         self.centers_ = np.rint(tree.centres).astype(np.uint8) if is_bytes else tree.centres
         self.child_starts_, self.children_ = tree.starts, tree.children
         return tree.n_leaves
+
+
+@kernel
+def _fill_bags(
+    words: Array, starts: Array, weights: Array, counts_once: bool, values: Array
+) -> int:
+    """Turn each image's sorted words into a sparse row, in place, without those of no weight."""
+    count = stop = 0
+    for image in range(len(starts) - 1):
+        first, start, stop, total = count, stop, starts[image + 1], 0.0
+        for entry in range(start, stop):
+            word = words[entry]
+            weight = weights[word] if len(weights) else 1.0
+            if weight > 0 and (count == first or words[count - 1] != word):
+                words[count], values[count], total, count = word, weight, total + weight, count + 1
+            elif weight > 0 and not counts_once:
+                values[count - 1], total = values[count - 1] + weight, total + weight
+        for entry in range(first, count):
+            values[entry] /= total
+        starts[image + 1] = count
+    return count
 
 
 def vocabulary_in(model: Any) -> Vocabulary:

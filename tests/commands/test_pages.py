@@ -20,7 +20,7 @@ BROWSER = next(
     filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
 )
 PAGES = ["words", "textures", "predictions", "colors", "regions", "search"]
-PAGES += ["organized/report", "clusters/report", "duplicates/report"]
+PAGES += ["organized/report", "clusters/report", "duplicates/report", "loops"]
 
 # The page is put in a frame, because a headless window cannot be as narrow as a phone.
 PROBE = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></iframe><pre></pre>

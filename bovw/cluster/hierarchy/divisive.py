@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 
 from bovw._core import progress
 from bovw._core.errors import require
-from bovw._core.estimator import estimator, generator, learned
+from bovw._core.estimator import estimator, generator, keyword, learned
 from bovw._core.registry import register
 from bovw._core.schema import Array
 from bovw._runtime import remote
@@ -42,6 +42,7 @@ class HierarchicalKMeans(CentreClusterer):
         clusterer: The flat method that splits; any that takes a number of clusters. By default
             ``KMeans``: thorough when it halves, and otherwise quick, on up to 256 rows a part.
         metric: ``euclidean``; ``cosine``; or ``hamming`` for bits packed in bytes.
+        max_branching: No cluster is split into more parts, and all but the last into that many.
         random_state: The seed. One seed gives one result for any ``n_jobs``.
         n_jobs: Threads to use; all cores by default.
 
@@ -55,6 +56,7 @@ class HierarchicalKMeans(CentreClusterer):
     branching: Annotated[int, Field(ge=2)] | Literal["auto"] = "auto"
     clusterer: BaseEstimator | None = None
     metric: MeanMetric = "euclidean"
+    max_branching: Annotated[int, Field(ge=2)] | None = keyword(None)
 
     branch_centers_: Array = learned()
     child_starts_: Array = learned()
@@ -82,12 +84,20 @@ class HierarchicalKMeans(CentreClusterer):
         points = checked_points(self, X, sample_weight, self.metric, reset=True)
         check_count(len(points), self.n_clusters)
         growth, rng = Growth(points), generator(self.random_state)
+        is_plain_bits = points.is_bits and self.clusterer is None and sample_weight is None
         with (
             progress.stage(f"Clustering {len(points):,} rows") as advance,
             remote.on_cluster(None),  # the many small fits would be slower there
         ):
-            while plan := growth.share_out(wanted := self._next_count(growth.n_leaves)):
-                method = self._method(points, wanted // growth.n_leaves, wanted == self.n_clusters)
+            while plan := growth.share_out(
+                wanted := self._next_count(growth.n_leaves), self.max_branching
+            ):
+                if is_plain_bits and not self._halves:
+                    growth.split_bits(plan, rng)
+                    continue
+                method = self._method(
+                    points, max(2, wanted // growth.n_leaves), wanted == self.n_clusters
+                )
                 growth.split(plan, method, rng, advance)
 
         tree, heights, labels, error = growth.finish()
@@ -116,6 +126,8 @@ class HierarchicalKMeans(CentreClusterer):
         """How many leaves the next round should leave."""
         if self._halves:
             return min(n_leaves + 1, self.n_clusters)
+        if self.max_branching:
+            return min(n_leaves * self.max_branching, self.n_clusters)
         widest, growth = _WIDEST if self.branching == "auto" else self.branching, 1.0
         if (missing := self.n_clusters / n_leaves) > 1:
             growth = missing ** (1 / math.ceil(math.log(missing, widest) * (1 - 1e-12)))

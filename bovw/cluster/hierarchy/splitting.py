@@ -11,8 +11,10 @@ from bovw._core import progress
 from bovw._core.errors import require
 from bovw._core.progress import Advance
 from bovw._core.schema import Array
+from bovw._native.jit import read_only
 from bovw._runtime import parallel
 from bovw.cluster.base import accepting_fewer, set_count
+from bovw.cluster.hierarchy.majority import split_all
 from bovw.cluster.kmeans import KMeans
 from bovw.cluster.kmeans.sums import ClusterSums
 from bovw.cluster.points import Points
@@ -54,11 +56,13 @@ class Growth:
     def n_leaves(self) -> int:
         return len(self._errors) - len(self._branches)
 
-    def share_out(self, wanted: int) -> dict[int, int]:
+    def share_out(self, wanted: int, most_parts: int | None) -> dict[int, int]:
         """Into how many parts to split which leaves, for ``wanted`` in all: by their error."""
         if (extra := wanted - self.n_leaves) <= 0:
             return {}
-        room = np.clip(self._sizes - 1, 0, extra) * (self._is_open & (self._errors > 0))
+        room = np.clip(self._sizes - 1, 0, min(extra, (most_parts or wanted) - 1)) * (
+            self._is_open & (self._errors > 0)
+        )
         bidders = np.repeat(np.arange(len(room)), room)
         bids = self._errors[bidders] / (
             1 + np.arange(len(bidders)) - (room.cumsum() - room)[bidders]
@@ -85,16 +89,59 @@ class Growth:
         jobs = zip(members, plan.values(), seeds, strict=True)
         found = parallel.imap(divide, jobs, self._points.n_jobs if len(plan) > 1 else 1)
         self._is_open[list(plan)] = False
+        splits = []
         for node, rows, parts in zip(plan, members, found, strict=True):
-            if len(parts.centres) > 1:
-                self._adopt(node, rows, parts)
+            splits += [(node, rows, parts)] if len(parts.centres) > 1 else []
             advance()
+        if splits:
+            nodes, moved, each = zip(*splits, strict=True)
+            counts = np.array([len(parts.centres) for parts in each])
+            joined = Parts(*map(np.concatenate, zip(*each, strict=True)))
+            joined.labels[:] += np.repeat(counts.cumsum() - counts, list(map(len, moved)))
+            self._adopt(list(nodes), counts, np.concatenate(moved), joined)
+
+    def split_bits(self, plan: dict[int, int], rng: np.random.Generator) -> None:
+        """Carry out a plan by k-majority, for unweighted bits."""
+        points, nodes, counts = self._points, np.array([*plan]), np.array([*plan.values()])
+        members = _members(self._labels, list(plan))
+        ends, firsts = (np.append(0, np.cumsum(each)) for each in (list(map(len, members)), counts))
+        bits, rows = points.rows.view(np.uint8), np.concatenate(members)
+        words = np.pad(bits, ((0, 0), (0, -bits.shape[1] % 32))) if bits.shape[1] % 32 else bits
+        centres = np.empty((firsts[-1], words.shape[1] // 8), np.uint64)
+        labels, gaps = np.empty((2, len(rows)), np.intp)
+        seeds = rng.integers(1 << 20, 2**31 - 1, len(plan))
+
+        def divide(part: slice) -> None:
+            bounds = ends[part.start : part.stop + 1], firsts[part.start : part.stop + 1]
+            split_all(
+                read_only(words.view(np.uint64)), rows, *bounds, seeds[part], centres, labels, gaps
+            )
+
+        parallel.map_all(divide, parallel.spans(len(plan), len(plan) // 32 + 1), points.n_jobs)
+        self._is_open[nodes] = False
+        sizes, owners = (
+            np.bincount(labels, minlength=len(centres)),
+            np.repeat(np.arange(len(plan)), counts),
+        )
+        counts = np.bincount(owners[sizes > 0], minlength=len(plan))
+        is_kept = (sizes > 0) & (counts[owners] > 1)
+        found = (
+            centres.view(np.uint8)[is_kept, : points.n_coordinates // 8],
+            np.bincount(labels, gaps, len(centres))[is_kept],
+        )
+        is_moved = is_kept[labels]
+        parts = Parts(
+            (is_kept.cumsum() - 1)[labels[is_moved]], *found, sizes[is_kept], 1.0 * sizes[is_kept]
+        )
+        self._adopt(nodes[counts > 1].tolist(), counts[counts > 1], rows[is_moved], parts)
 
     def finish(self) -> tuple[Tree, Array, Array, float]:
         """The tree, the height of each branch, each row's leaf, and the leaves' error."""
         points = self._points
         if not self._branches:  # a root is a branch, even over one leaf
-            self._adopt(0, np.arange(len(points)), _at_means(points, self._labels))
+            self._adopt(
+                [0], np.ones(1, int), np.arange(len(points)), _at_means(points, self._labels)
+            )
         centres, errors = np.concatenate(self._centres), self._errors
         is_leaf = np.ones(len(errors), bool)
         is_leaf[self._branches] = False
@@ -119,15 +166,16 @@ class Growth:
             float(errors[is_leaf].sum()),
         )
 
-    def _adopt(self, node: int, rows: Array, parts: Parts) -> None:
+    def _adopt(self, nodes: list[int], counts: Array, rows: Array, parts: Parts) -> None:
+        """Give each node its count of the parts, into which these rows fall."""
         labels, centres, errors, sizes, masses = parts
         self._sizes, self._masses = np.append(self._sizes, sizes), np.append(self._masses, masses)
         self._labels[rows] = len(self._errors) + labels
         self._centres.append(centres)
         self._errors = np.concatenate([self._errors, errors])
         self._is_open = np.concatenate([self._is_open, np.ones(len(errors), bool)])
-        self._branches.append(node)
-        self._starts.append(self._starts[-1] + len(errors))
+        self._branches += nodes
+        self._starts += (self._starts[-1] + counts.cumsum()).tolist()
 
 
 def _parts(points: Points, method: Any, count: int, seed: int) -> Parts:

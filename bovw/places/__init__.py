@@ -1,0 +1,1 @@
+"""Routes and scenes: loop closure, one walk along another, and pairs for reconstruction."""
