@@ -15,7 +15,21 @@ SUITES = (
     "clustering",
     "estimators",
 )
-SUITES += ("classify", "robustness", "segment", "search", "large_index", "scale", "interruptions")
+SUITES += (
+    "classify",
+    "robustness",
+    "segment",
+    "cutout",
+    "search",
+    "retrieval",
+    "growth",
+    "duplicates",
+    "places",
+    "learned",
+    "large_index",
+    "scale",
+    "interruptions",
+)
 
 
 def main() -> None:

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -40,7 +41,7 @@ def run(data: Path) -> Tables:
     paths, truth = (each[::2] for each in bovw.list_labeled_images(data / "scene15/test"))
     tests = {name: [np.asarray(edit(Image.open(p))) for p in paths] for name, edit in EDITS.items()}
     rows = []
-    for preset in PRESETS:
+    for preset in PRESETS if find_spec("transformers") else PRESETS.keys() - {"learned"}:
         model = bovw.train(data / "scene15/train", model=bovw.preset(preset), folds=0).model
         scores = {n: balanced_accuracy_score(truth, model.predict(t)) for n, t in tests.items()}
         rows.append({"": f"`{preset}`"} | {name: f"{score:.1%}" for name, score in scores.items()})

@@ -1,6 +1,5 @@
-"""Search and near-duplicates on UKBench, beside asmk."""
+"""Search on UKBench, beside asmk."""
 
-import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from PIL import Image
 
 import bovw
 from benchmarks import planted
-from benchmarks.harness import Row, Tables, best_time, command, isolated
+from benchmarks.harness import Row, Tables, best_time, isolated
 from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.image_set import ImageSet
@@ -24,7 +23,7 @@ def run(data: Path) -> Tables:
     features = [each for _, each in images.map(lambda i: extractor.extract(paths[i]), "", None)]
     yield "UKBench: quality", _quality(features)
     yield "UKBench: time, without extraction or verification", _race(features)
-    yield "Planted photos", [_phone_photos(data), _duplicates(paths)]
+    yield "Planted photos", [_phone_photos(data)]
 
 
 def _answers(index: bovw.ImageIndex, queries: list[bovw.Features]) -> list[bovw.SearchResult]:
@@ -135,23 +134,3 @@ def _phone_photos(data: Path) -> Row:
         "": "10-megapixel photos of flat objects",
         "Result": f"{sum(found)} of {len(found)} first, and verified",
     }
-
-
-def _duplicates(paths: list[Path]) -> Row:
-    rng = np.random.default_rng(1)
-    with tempfile.TemporaryDirectory() as scratch:
-        (folder := Path(scratch, "photos")).mkdir()
-        for number, path in enumerate(paths):
-            shutil.copy(path, folder / f"{number:03}.jpg")
-        for turn, number in enumerate(rng.permutation(len(paths))[:200]):
-            edit = planted.EDITS[turn % len(planted.EDITS)]
-            (folder / f"{number:03}-copy.jpg").write_bytes(
-                planted.edited(paths[number], [edit], rng)
-            )
-        result = command("bovw", "organize", folder, "-o", Path(scratch, "out"), "--json", "-q")
-    sets = [[Path(path).name[:3] for path in each] for each in result.output["duplicates"]]
-    pairs = [a == b for each in sets for place, a in enumerate(each) for b in each[:place]]
-    found = (
-        f"precision {np.mean(pairs):.3f}, recall {sum(pairs) / 200:.3f}, in {result.seconds:.0f} s"
-    )
-    return {"": "`organize`, with 200 near-duplicates among 600", "Result": found}

@@ -10,6 +10,8 @@ lazy from bovw.classify.explanation import Explanation
 lazy from bovw.classify.prediction import Prediction, Predictions, predict
 lazy from bovw.classify.svm import SVM
 lazy from bovw.classify.training import Training, train
+lazy from bovw.cutout.batch import cut_out_images
+lazy from bovw.cutout.figure import Cutout, cut_out
 lazy from bovw.duplicates.finder import find_duplicates
 lazy from bovw.duplicates.moving import Moves, move_copies, restore_copies
 lazy from bovw.duplicates.results import Duplicates
@@ -17,11 +19,13 @@ lazy from bovw.encode.base import Encoder
 lazy from bovw.encode.export import encode_images
 lazy from bovw.encode.fisher import Fisher
 lazy from bovw.encode.histogram import Histogram
+lazy from bovw.encode.pooled import Pooled
 lazy from bovw.encode.vectorizer import ImageVectorizer
 lazy from bovw.encode.vlad import VLAD
 lazy from bovw.features.base import Features
 lazy from bovw.features.color import DenseColor
 lazy from bovw.features.dense_sift import DenseSIFT
+lazy from bovw.features.learned import Learned
 lazy from bovw.features.opencv import ORB, OpenCV
 lazy from bovw.features.sift import SIFT
 lazy from bovw.groups.organization import Organization, organize
@@ -37,6 +41,7 @@ lazy from bovw.places.routes import follow_route
 lazy from bovw.search.index import ImageIndex
 lazy from bovw.search.results import Hit, SearchResult
 lazy from bovw.segment.colors import ColorSegmenter
+lazy from bovw.segment.painted import StrokeSegmenter
 lazy from bovw.segment.regions import RegionSegmenter
 lazy from bovw.segment.survey import Survey, segment_images
 lazy from bovw.table.clusterer import TableClusterer
@@ -55,6 +60,7 @@ __all__ = [
     "Closure",
     "Clustering",
     "ColorSegmenter",
+    "Cutout",
     "DenseColor",
     "DenseSIFT",
     "Duplicates",
@@ -67,15 +73,18 @@ __all__ = [
     "ImageClassifier",
     "ImageIndex",
     "ImageVectorizer",
+    "Learned",
     "LoopDetector",
     "Loops",
     "Moves",
     "OpenCV",
     "Organization",
+    "Pooled",
     "Prediction",
     "Predictions",
     "RegionSegmenter",
     "SearchResult",
+    "StrokeSegmenter",
     "Survey",
     "TableClusterer",
     "Training",
@@ -83,6 +92,8 @@ __all__ = [
     "Vocabulary",
     "choose_pairs",
     "cluster",
+    "cut_out",
+    "cut_out_images",
     "encode_images",
     "evaluate",
     "find_duplicates",

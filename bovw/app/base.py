@@ -9,13 +9,14 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 lazy from pydantic import Field
 
 from bovw._core.errors import BovwWarning, UnreadableImageError, require
-from bovw.app.options import option
+from bovw.app.options import option, setting
 lazy from bovw._core import registry
 lazy from bovw._core.estimator import is_fitted
 lazy from bovw._core.schema import Jobs, SeedNumber
 lazy from bovw._runtime import remote, resume
 lazy from bovw._runtime.executor import Executor
 lazy from bovw.config.settings import Settings
+lazy from bovw.features.learned import Learned
 lazy from bovw.io.image_set import ImageSet
 lazy from bovw.io.output import clear_leftovers
 lazy from bovw.persistence import store
@@ -91,6 +92,14 @@ class LearningTask(Task):
     """A job that draws random numbers."""
 
     seed: SeedNumber = option("--seed N", "The random seed.", 0)
+
+
+class NetworkTask(Task):
+    """A job that a pretrained network can help with."""
+
+    own_presets: ClassVar[dict[str, dict[str, Any]]] = {"learned": {"network": "learned"}}
+
+    network: Learned | None = setting("A `learned` extractor to use too, as `-c learned` does.")
 
 
 class LongTask(Task):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 lazy from pydantic import Field
 
-from bovw.app.base import LongTask, Outcome, Paths, counted
+from bovw.app.base import LongTask, NetworkTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required, setting
 lazy from bovw._core.schema import Positive, SeedNumber
 lazy from bovw.features.base import Extractor
@@ -19,7 +19,7 @@ lazy from bovw.vocabulary.vocabulary import WordCount
 _CHANGES = "{added:,} added, {changed:,} changed, {moved:,} moved, {removed:,} removed."
 
 
-class Index(LongTask):
+class Index(NetworkTask, LongTask):
     """Index photos for search; again, to take in changes.
 
     A setting that is left out stays as the index has it.
@@ -62,6 +62,7 @@ class Index(LongTask):
             max_side=self.max_side,
             vocabulary=self.vocabulary and store.load(self.vocabulary, self.jobs),
             channels=self.channels,
+            network=self.network,
         )
         index, counts, notes = done.index, done.changes._asdict(), []
         if changed := " and ".join(done.changed_settings).replace("random_state", "seed"):

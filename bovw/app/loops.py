@@ -5,7 +5,7 @@ from typing import Annotated
 
 lazy from pydantic import Field
 
-from bovw.app.base import Outcome, Paths, Table, Task, counted
+from bovw.app.base import NetworkTask, Outcome, Paths, Table, counted
 from bovw.app.options import argument, option, setting
 lazy from bovw._core.schema import Count, Positive
 lazy from bovw.app.models import load_vectorizer
@@ -16,7 +16,7 @@ lazy from bovw.report.loops import write_loops_report
 lazy from bovw.report.page import REPORT_FILE
 
 
-class Loops(Task):
+class Loops(NetworkTask):
     """Find the frames of a route that show a place seen before."""
 
     frames: Paths = argument("FRAMES...", "A folder of frames, or a video.")
@@ -35,7 +35,9 @@ class Loops(Task):
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))
         words = self.vocabulary and load_vectorizer(self.vocabulary, self.jobs)
-        detector = LoopDetector(words, recent=self.recent, threshold=self.threshold)
+        detector = LoopDetector(
+            words, network=self.network, recent=self.recent, threshold=self.threshold
+        )
         found = find_loops(
             self.image_set(self.frames), detector, frame_rate=self.frame_rate, n_jobs=self.jobs
         )

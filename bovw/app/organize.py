@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from bovw.app.base import LearningTask, LongTask, Outcome, Paths, counted
+from bovw.app.base import LearningTask, LongTask, NetworkTask, Outcome, Paths, counted
 from bovw.app.options import argument, option, required
 lazy from bovw._core.schema import Count
 lazy from bovw.groups.organization import PHOTOS_FILE, organize
@@ -13,7 +13,7 @@ lazy from bovw.report.organization import write_organization_report
 lazy from bovw.report.page import REPORT_FILE
 
 
-class Organize(LearningTask, LongTask):
+class Organize(NetworkTask, LearningTask, LongTask):
     """Group photos by content, and find near-duplicates."""
 
     writes_folder = True
@@ -39,6 +39,7 @@ class Organize(LearningTask, LongTask):
                 n_groups=self.k,
                 links=self.links,
                 copies=self.copies,
+                network=self.network,
                 random_state=self.seed,
                 n_jobs=self.jobs,
             )

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from bovw.app.base import LearningTask, LongTask, Outcome, counted
+from bovw.app.base import LearningTask, LongTask, NetworkTask, Outcome, counted
 from bovw.app.options import argument, option, required
 lazy from bovw._core.schema import Count
 lazy from bovw.places.pairs import choose_pairs
 lazy from bovw.search.index import ImageIndex
 
 
-class Pairs(LearningTask, LongTask):
+class Pairs(NetworkTask, LearningTask, LongTask):
     """List the pairs of images to match, for COLMAP and hloc."""
 
     images: Path = argument("IMAGES", "The folder of images.")
@@ -17,7 +17,7 @@ class Pairs(LearningTask, LongTask):
     top: Count = option("--top N", "How many partners each image chooses.", 20)
 
     def run(self) -> Outcome:
-        index = ImageIndex(random_state=self.seed, n_jobs=self.jobs)
+        index = ImageIndex(network=self.network, random_state=self.seed, n_jobs=self.jobs)
         pairs = choose_pairs(self.image_set([self.images]), self.output, self.top, index)
         text = [f"Wrote {counted(len(pairs), 'pair')} to {self.output}"]
         return Outcome({"n_pairs": len(pairs), "pairs": self.output}, text)

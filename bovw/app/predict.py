@@ -1,13 +1,15 @@
 """Classify images, or place the rows of a table in clusters."""
 
+import warnings
 from pathlib import Path
 
-from bovw._core.errors import require
+from bovw._core.errors import BovwWarning, require
 from bovw.app.base import LongTask, Outcome, Paths, Table, counted, load_model
 from bovw.app.options import argument, option
 lazy from bovw._core import registry
 lazy from bovw._core.schema import Count
 lazy from bovw.app.placement import place_rows
+lazy from bovw.classify.classifier import CANNOT_TELL
 lazy from bovw.classify.prediction import PREDICTIONS_FILE, predict
 lazy from bovw.io.folders import list_images
 lazy from bovw.io.output import check_outputs, together
@@ -48,9 +50,16 @@ class Predict(LongTask):
             if self.report:
                 write_prediction_report(self.report, model, images, found)
                 text.append(f"Wrote {self.report}")
+        if n_unfamiliar := sum(each.unfamiliar for each in found):
+            text.append(f"Unlike the training images: {n_unfamiliar:,} of {len(found):,}.")
+        if model.familiarity_ is None:
+            warnings.warn(f"{self.model}: {CANNOT_TELL}", BovwWarning, stacklevel=1)
         data = [
             {"path": each.path, "label": each.label, "probability": each.probability}
-            | {"top": [candidate._asdict() for candidate in each.top]}
+            | {
+                "unfamiliar": each.unfamiliar,
+                "top": [candidate._asdict() for candidate in each.top],
+            }
             for each in found
         ]
         return Outcome(data, text)

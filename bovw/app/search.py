@@ -1,26 +1,25 @@
 """Search an index."""
 
 import os
-import re
 import warnings
 from pathlib import Path
 from typing import Annotated, Any
 
 lazy from pydantic import Field
 
-from bovw._core.errors import BovwError, BovwWarning, require
+from bovw._core.errors import BovwWarning, require
 from bovw.app.base import Outcome, Paths, Table, Task, counted, load_model
 from bovw.app.options import argument, option, setting
 lazy from bovw._core.schema import Count, Positive
 lazy from bovw.io.identity import way_to
 lazy from bovw.io.inputs import frames_in
 lazy from bovw.io.output import check_outputs
+lazy from bovw.io.regions import Region, region_of
 lazy from bovw.io.video import FRAME_RATE
 lazy from bovw.places.routes import follow_route
 lazy from bovw.report.page import REPORT_FILE
 lazy from bovw.report.search import write_search_report
 lazy from bovw.search.index import ImageIndex
-lazy from bovw.search.query import Region
 lazy from bovw.search.results import Hit, SearchResult
 
 
@@ -55,7 +54,7 @@ class Search(Task):
 
     def run(self) -> Outcome:
         check_outputs((self.report, REPORT_FILE))
-        region, remedy = self._region(), "make an index with 'bovw index'"
+        region, remedy = region_of(self.region), "make an index with 'bovw index'"
         index: ImageIndex = load_model(self.index, self.jobs, "image_index", remedy=remedy)
         given: dict[str, Any] = {"n_candidates": self.n_candidates, "min_inliers": self.min_inliers}
         given |= {"mirrors": self.mirrors, "diffusion": self.diffusion}
@@ -88,16 +87,6 @@ class Search(Task):
             write_search_report(self.report, results, region, self.jobs)
             text.append(f"Wrote {self.report}")
         return Outcome(data, text)
-
-    def _region(self) -> Region | None:
-        if not isinstance(self.region, str):
-            return self.region
-        try:
-            x, y, width, height = map(float, re.split(r"[,; ]+", self.region.strip()))
-        except ValueError:
-            raise BovwError(f"the region '{self.region}' should be X,Y,WIDTH,HEIGHT") from None
-        require(width > 0 and height > 0, "the region needs a positive width and height")
-        return x, y, width, height
 
 
 def _spelled(hit: Hit, query: Path) -> str | None:

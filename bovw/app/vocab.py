@@ -24,7 +24,7 @@ lazy from bovw.vocabulary.exchange import EXCHANGED_FILE, format_for
 class VectorizerTask(LearningTask, LongTask):
     """A job that fits a vectorizer and saves a model."""
 
-    presets = "histogram", "vlad", "fisher", "accurate"
+    presets = "histogram", "vlad", "fisher", "accurate", "learned"
 
     output: Path = required("-o --output MODEL", "The model file to write.")
     encoder__n_words = option("-k --words N", "The size of the vocabulary.")

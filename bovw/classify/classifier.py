@@ -18,6 +18,7 @@ from bovw._core.schema import Array, Jobs, Seed
 from bovw.classify import svm
 from bovw.classify.compact import CompactVectors, Vectors, has_features, some_rows
 from bovw.classify.explanation import Explanation, explain
+from bovw.classify.familiarity import Familiarity
 from bovw.classify.presets import DEFAULT_PRESET, PRESETS
 from bovw.classify.svm import SVM
 from bovw.encode.stream import stack_vectors, stream_vectors
@@ -26,6 +27,8 @@ from bovw.features.corpus import Corpus
 from bovw.features.seen import SeenImages
 from bovw.io.image_set import ImageSet
 from bovw.vocabulary.vocabulary import Vocabulary
+
+CANNOT_TELL = "this model cannot tell unfamiliar images; train it again for that"
 
 
 def _classifier_has(method: str) -> Callable[[ImageClassifier], bool]:
@@ -60,6 +63,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
         classifier_: The fitted classifier.
         classes_: The labels, sorted.
         seen_: Hashes of the training images, by which a test can know them again.
+        familiarity_: What tells an image unlike those; None in a model of release 0.3.0.
     """
 
     vectorizer: ImageVectorizer | FrozenEstimator | None = None
@@ -70,6 +74,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
     vectorizer_: ImageVectorizer = learned()
     classifier_: BaseEstimator = learned()
     seen_: SeenImages = learned()
+    familiarity_: Familiarity | None = learned()
 
     def default_parts(self) -> dict[str, Any]:
         return _parts_of(DEFAULT_PRESET)
@@ -126,6 +131,7 @@ class ImageClassifier(ClassifierMixin, Estimator):
                 f"class '{lost[0]}' has no readable image with features; add or drop it"
             )
         self.seen_ = SeenImages().fit(images)
+        self.familiarity_ = Familiarity().fit(vectors, np.flatnonzero(has_features(vectors)))
         return self.fit_vectors(vectorizer, vectors, kept_labels)
 
     def fit_vectors(self, vectorizer: ImageVectorizer, vectors: Vectors, labels: Array) -> Self:
@@ -163,6 +169,14 @@ class ImageClassifier(ClassifierMixin, Estimator):
         scores[is_blank] = 0
         return scores
 
+    def is_unfamiliar(self, X: Any) -> Array:
+        """Whether each image is unlike the training set, as about 3% of that set's own kind are."""
+        check_is_fitted(self, "classifier_")
+        if self.familiarity_ is None:
+            raise BovwError(CANNOT_TELL)
+        found, is_blank = self._stream(self.familiarity_.is_unfamiliar, self.familiarity_, X)
+        return found | is_blank
+
     def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The share of images classified rightly. One with no features counts as wrong."""
         images, labels = ImageSet.of(X), np.asarray(y)
@@ -174,8 +188,26 @@ class ImageClassifier(ClassifierMixin, Estimator):
     def apply(self, method: str, X: Any, is_hashed: bool = False) -> tuple[Array, Array]:
         """A method of the classifier for each image, and whether the image has no features."""
         check_is_fitted(self, "classifier_")
+        return self._stream(
+            getattr(self.classifier_, method), (self.classifier_, method), X, is_hashed
+        )
+
+    def judge(self, X: Any) -> tuple[Array, Array, Array]:
+        """In one pass: each image's probabilities, whether it is unfamiliar, and whether blank."""
+        check_is_fitted(self, "classifier_")
+        classifier, familiarity = self.classifier_, self.familiarity_
+
+        def answer(vectors: Array) -> Array:
+            marks = familiarity.is_unfamiliar(vectors) if familiarity else np.zeros(len(vectors))
+            return np.c_[classifier.predict_proba(vectors), marks]
+
+        answers, is_blank = self._stream(answer, (classifier, familiarity), X)
+        return answers[:, :-1], (answers[:, -1] > 0) | is_blank, is_blank
+
+    def _stream(
+        self, answer: Callable[[Array], Array], recipe: object, X: Any, is_hashed: bool = False
+    ) -> tuple[Array, Array]:
         encoders, corpus = self.vectorizer_.encoders_, self.vectorizer_.corpus(X, is_hashed)
-        answer, recipe = getattr(self.classifier_, method), (self.classifier_, method)
         _, answers, is_blank = zip(*stream_vectors(encoders, corpus, answer, recipe), strict=True)
         return np.array(answers), np.array(is_blank)
 

@@ -29,10 +29,12 @@ class Prediction:
 
     Attributes:
         path: Its file as it was given, or ``image N`` if it has none.
+        unfamiliar: Whether it is unlike the training set, so that its classes mean little.
     """
 
     path: str
     top: tuple[Candidate, ...]
+    unfamiliar: bool = False
 
     @property
     def label(self) -> Any:
@@ -55,20 +57,21 @@ class Predictions(list[Prediction]):
         """As people read them."""
         for each in self:
             others = ", ".join(f"{label} {share:.1%}" for label, share in each.top[1:])
-            best = (str(each.label), f"{each.probability:.1%}") if each.top else ()
+            label = f"{each.label}{' (unfamiliar)' * each.unfamiliar}"
+            best = (label, f"{each.probability:.1%}") if each.top else ()
             yield each.path, *(best or ("(no features to go on)", "")), others
 
     def to_csv(self, path: PathLike) -> None:
-        """Write ``path``, ``label``, ``probability``, ``label_2`` and so on."""
+        """Write ``path``, ``label``, ``probability``, ``label_2``, …, and ``unfamiliar``."""
         depth = max((len(each.top) for each in self), default=1)
         suffixes = ["", *(f"_{rank}" for rank in range(2, depth + 1))]
         header = [name + suffix for suffix in suffixes for name in Candidate._fields]
 
         def row(each: Prediction) -> list[object]:
             cells = [cell for label, share in each.top for cell in (label, round(share, 6))]
-            return [each.path, *(cells or [""] * len(header))]
+            return [each.path, *(cells or [""] * len(header)), str(each.unfamiliar).lower()]
 
-        write_rows(Path(path), PREDICTIONS_FILE, ["path", *header], map(row, self))
+        write_rows(Path(path), PREDICTIONS_FILE, ["path", *header, "unfamiliar"], map(row, self))
 
     def _repr_html_(self) -> str:
         return html_table(self.header, self.rows())
@@ -85,10 +88,10 @@ def predict(model: ImageClassifier, images: Any, top: int = 3) -> Predictions:
     require(isinstance(model, ImageClassifier), "give a classifier first, as bovw.load reads it")
     require(isinstance(top, int | np.integer) and top >= 1, f"top must be 1 or more, not {top}")
     images = images_in(images)
-    probabilities, is_blank = model.apply("predict_proba", images)
+    answers = model.judge(images)
     classes, found = model.classes_.tolist(), Predictions()
-    for position, shares, blank in zip(images.kept, probabilities, is_blank, strict=True):
+    for position, shares, unfamiliar, blank in zip(images.kept, *answers, strict=True):
         ranking = np.argsort(-shares, kind="stable")[: 0 if blank else top]
         candidates = tuple(Candidate(classes[i], float(shares[i])) for i in ranking)
-        found.append(Prediction(images.name(position), candidates))
+        found.append(Prediction(images.name(position), candidates, bool(unfamiliar)))
     return found

@@ -8,7 +8,9 @@ from bovw.encode.histogram import Histogram
 from bovw.features.color import DenseColor
 from bovw.features.dense_sift import DenseSIFT
 lazy from bovw.encode.fisher import Fisher
+lazy from bovw.encode.pooled import Pooled
 lazy from bovw.encode.vlad import VLAD
+lazy from bovw.features.learned import Learned
 
 DEFAULT_PRESET = "histogram"
 
@@ -64,6 +66,15 @@ def accurate() -> dict[str, Any]:
     }
 
 
+def learned() -> dict[str, Any]:
+    """A pretrained network, for the best accuracy from few images. It needs the `learned` extra."""
+    return {
+        "extractor": Learned(),
+        "encoder": Pooled(64, pyramid=(1,), sample_size=30_000),
+        "classifier": SVM(weigh_blocks=True),
+    }
+
+
 PRESETS: dict[str, Callable[[], dict[str, Any]]] = {
-    recipe.__name__: recipe for recipe in (histogram, vlad, fisher, accurate)
+    recipe.__name__: recipe for recipe in (histogram, vlad, fisher, accurate, learned)
 }

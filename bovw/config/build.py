@@ -11,7 +11,7 @@ from bovw._core.errors import BovwError, require, suggest
 from bovw._core.schema import complaint, defaults_of, interpreted, settings_of
 from bovw.config.settings import COMMAND_LINE, Setting, Settings, plain, simplified
 
-_ROLES, _USUAL = {"color": "extractor"}, {"color": "dense_color"}
+_USUAL = {"color": "dense_color", "network": "learned"}  # settings that hold an extractor
 
 
 def build[Built](owner: type[Built], settings: Settings) -> Built:
@@ -19,7 +19,7 @@ def build[Built](owner: type[Built], settings: Settings) -> Built:
     annotations, arguments = settings_of(owner), {}
     for key, setting in settings.items():
         name = spelled(key, annotations, f"{setting.where}: there is no setting")
-        if (role := _ROLES.get(name, name)) in registry.ROLES:
+        if (role := "extractor" if name in _USUAL else name) in registry.ROLES:
             value = _part(role, setting, _USUAL.get(name))
         elif _mentions(annotations[name], Path) and _mentions(annotations[name], tuple):
             items = setting.value if isinstance(setting.value, list) else [setting.value]

@@ -145,6 +145,9 @@ class ImageVectorizer(TransformerMixin, Estimator):
         """The same for training images, whose bands and colour decide the channels."""
         self.check_settings()
         images, extractors = ImageSet.of(X), as_tuple(self._new_part("extractor"))
+        extractors = tuple(
+            each.pinned() if hasattr(each, "pinned") else each for each in extractors
+        )
         is_given = extractors[0] == PRECOMPUTED
         reader = ImageReader(self.channels).fit([] if is_given else images.items, self.n_jobs)
         pairs = [(each, bands) for each in extractors for bands in band_groups(reader.n_bands_)]

@@ -31,6 +31,7 @@ class Features:
         image_size: Width and height of the image that the keypoints refer to.
         source: What kind of descriptor this is. A vocabulary refuses another kind than its own.
         is_mirrored: Which descriptors are of their patch as a mirror would show it, or None.
+        pooled: A unit vector for the whole image, if the extractor has one.
     """
 
     descriptors: Array
@@ -39,6 +40,7 @@ class Features:
     image_size: tuple[int, int] | None = None
     source: str | None = None
     is_mirrored: Array | None = None
+    pooled: Array | None = None
 
     def __post_init__(self) -> None:
         descriptors = np.asarray(self.descriptors)
@@ -139,6 +141,10 @@ class BuiltInExtractor(Estimator):
         picture = load_picture(image)
         pixels = picture.rgb if self.sees_color else picture.grey
         return self._describe(pixels, None if mask is None else picture.fitting(mask))
+
+    def pinned(self) -> Self:
+        """This extractor, as a model should record it."""
+        return self
 
     def _describe(self, pixels: Array, mask: Array | None) -> Features:
         raise NotImplementedError

@@ -1,12 +1,14 @@
 """From an image to the features of each *channel*: an extractor, on the picture or on its bands."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from bovw._core.errors import require
+from bovw._core.errors import BovwError, require
 from bovw._core.schema import Array
 from bovw.features.base import Features, as_features
 from bovw.io.images import Picture
@@ -46,6 +48,20 @@ class Channels(NamedTuple):
         if features.image_size is None:
             features = replace(features, image_size=(pixels.shape[1], pixels.shape[0]))
         return features.scaled_to(picture.full_size)
+
+    @property
+    def takes_batches(self) -> bool:
+        return any(hasattr(each, "prepare") for each in self.extractors)
+
+    def prepare(self, images: Iterable[Any]) -> None:
+        """Let any extractor that is quicker on several images at once see these."""
+        pictures = []
+        for image in images:
+            with suppress(BovwError):  # it is reported when it is described
+                pictures += [found] if isinstance(found := self.read(image), Picture) else []
+        for channel, extractor in enumerate(self.extractors):
+            if hasattr(extractor, "prepare"):
+                extractor.prepare([self.view(picture, channel).rgb for picture in pictures])
 
     def view(self, picture: Picture, channel: int) -> Picture:
         """What a channel sees of a picture."""

@@ -153,9 +153,18 @@ class Corpus:
             results, hashes = zip(*batch, strict=True)
             return zip(finish(results), hashes, strict=True)
 
+        def prepare(batch: Iterable[int]) -> None:
+            self.channels.prepare(self.images.items[i] for i in batch if i not in self._remembered)
+
         whole = None if self.recipe is None else lambda: (self.recipe, recipe)
         found = self.images.map(
-            work, description, self.n_jobs, whole, None, finish and finish_batch
+            work,
+            description,
+            self.n_jobs,
+            whole,
+            None,
+            finish and finish_batch,
+            prepare if self.channels.takes_batches else None,
         )
         for position, (result, hashed) in found:
             if hashed is not None:

@@ -13,10 +13,12 @@ from bovw._core.schema import Array
 from bovw._runtime import parallel, remote
 from bovw.cluster.points import unit
 from bovw.cluster.spectral import SpectralClustering
+from bovw.encode.pooled import Pooled
 from bovw.encode.vectorizer import ImageVectorizer
 from bovw.encode.vlad import VLAD
 from bovw.features.color import DenseColor
 from bovw.features.dense_sift import DenseSIFT
+from bovw.features.learned import Learned
 from bovw.io.image_set import ImageSet
 
 _COLOR_WEIGHT, _COMPONENTS = 0.8, 64
@@ -25,16 +27,20 @@ _RESOLUTION = 1.5  # plain modularity, at 1, joins small groups that have little
 _SHARED_OBJECT = 2.0  # the weight of a verified match, where a mutual neighbour has 1
 
 
-def global_descriptors(images: ImageSet, seed: int, n_jobs: int | None) -> Array:
-    """A short unit vector of texture and colour for each readable image."""
-    extractors = (
-        DenseSIFT("auto", bin_sizes=(4, 8), grid_points=900),
-        DenseColor("auto", grid_points=500),
-    )
-    encoder = VLAD(32, pca=32, sample_size=30_000)
+def global_descriptors(
+    images: ImageSet, network: Learned | None, seed: int, n_jobs: int | None
+) -> Array:
+    """A short unit vector for each readable image: of texture and colour, or the network's."""
     with warnings.catch_warnings(action="ignore", category=BovwWarning):
-        vectors = ImageVectorizer(extractors, encoder, 256, seed, n_jobs).fit_transform(images)
-    vectors[:, vectors.shape[1] // 2 :] *= _COLOR_WEIGHT
+        if network:
+            pooled = Pooled(1, pyramid=(1,), sample_size=100)
+            vectors = ImageVectorizer(network, pooled, 512, seed, n_jobs).fit_transform(images)
+        else:
+            texture = DenseSIFT("auto", bin_sizes=(4, 8), grid_points=900)
+            extractors = texture, DenseColor("auto", grid_points=500)
+            encoder = VLAD(32, pca=32, sample_size=30_000)
+            vectors = ImageVectorizer(extractors, encoder, 256, seed, n_jobs).fit_transform(images)
+            vectors[:, vectors.shape[1] // 2 :] *= _COLOR_WEIGHT
     if len(vectors) < 3 or not np.ptp(vectors, axis=0).any():
         return vectors[:, :_COMPONENTS]
     analysis = PCA(min(_COMPONENTS, len(vectors) - 1), copy=False, random_state=seed)

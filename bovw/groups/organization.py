@@ -15,6 +15,7 @@ from bovw.cluster.points import group_sums
 from bovw.duplicates.cache import opened_cache
 from bovw.duplicates.finder import duplicates_in
 from bovw.duplicates.survey import Survey, each_once
+from bovw.features.learned import Learned
 from bovw.groups.grouping import find_groups, global_descriptors
 from bovw.io.folders import listed_in
 from bovw.io.identity import full_name
@@ -74,6 +75,7 @@ def organize(
     n_groups: int | Literal["auto"] = "auto",
     links: bool = False,
     copies: bool = False,
+    network: Learned | None = None,
     random_state: int = 0,
     n_jobs: int | None = None,
 ) -> Organization:
@@ -85,6 +87,7 @@ def organize(
         n_groups: The number of groups, or ``auto``.
         links: Also fill ``groups/`` in the output with a folder of links for each group.
         copies: The same, with copies.
+        network: A pretrained network, to group by subject and not by look.
         random_state: The random seed.
         n_jobs: Threads to use; all cores by default.
     """
@@ -95,14 +98,14 @@ def organize(
     count, photos = int(n_groups) if is_count else None, files_in(sources_in(images))
     photos = photos.of_items(each_once(photos.items))
     if output is None:
-        return _organized(photos, count, random_state, n_jobs)
+        return _organized(photos, count, network, random_state, n_jobs)
 
     table, folders = Path(output, "photos.csv"), Path(output, "groups")
     check_outputs((table, PHOTOS_FILE))
     with locked(Path(output), is_folder=True), together():
         provenance = Provenance(table, photos.items, (row[0] for row in rows_of(table)))
         _require_lasting(photos, folders)
-        found = _organized(photos, count, random_state, n_jobs)
+        found = _organized(photos, count, network, random_state, n_jobs)
         provenance.save()
         best, labels = found.duplicate_of, found.labels.tolist()
         rows = ((str(p), n, str(best.get(p, ""))) for p, n in zip(found.paths, labels, strict=True))
@@ -121,7 +124,9 @@ def _require_lasting(photos: ImageSet, folders: Path) -> None:
         require(full_name(path) not in ours, f"{path} is in the output; choose another -o")
 
 
-def _organized(images: ImageSet, count: int | None, seed: int, n_jobs: int | None) -> Organization:
+def _organized(
+    images: ImageSet, count: int | None, network: Learned | None, seed: int, n_jobs: int | None
+) -> Organization:
     """Copies of a photo count once, and share its group."""
     with opened_cache(None) as cache:
         survey = Survey(images, cache, n_jobs)
@@ -131,7 +136,7 @@ def _organized(images: ImageSet, count: int | None, seed: int, n_jobs: int | Non
     best_copies = np.array([number_of[duplicate_of.get(path, path)] for path in paths])
     distinct, owners = np.unique(best_copies, return_inverse=True)
     readable = images.of_items([paths[image] for image in distinct])
-    known = global_descriptors(readable, seed, n_jobs)
+    known = global_descriptors(readable, network, seed, n_jobs)
     vectors = np.zeros((len(distinct), known.shape[1]))  # a photo may have gone in the meantime
     vectors[readable.kept] = known
     owner_of = [owners[number_of[images.items[positions[0]]]] for positions in survey.files]

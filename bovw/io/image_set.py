@@ -17,6 +17,7 @@ from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
 from bovw.io.images import rereadable
 
+_PREPARED_BATCH = 16
 _BATCHES, _LARGEST_BATCH = 64, 8  # whatever the number of threads, which must change no result
 
 
@@ -106,16 +107,19 @@ class ImageSet:
         recipe: Callable[[], object] | None = None,
         holds: Callable[[Any], bool] | None = None,
         finish: Callable[[list[Any]], Iterable[Any]] | None = None,
+        prepare: Callable[[Sequence[int]], None] | None = None,
     ) -> Iterator[tuple[int, Any]]:
         """Yield the position of each readable image, in order, with ``function(position)``.
 
-        ``finish`` takes those results on, a batch at a time. ``recipe`` gives all that decides
+        ``prepare`` is told of each batch beforehand, and ``finish`` takes its results on.
+        ``recipe`` gives all that decides
         a result besides the image; see `Recipe` for that and for ``holds``.
         """
         positions, is_remote = self.kept, bool(recipe and self.executor.cluster)
         whole = recipe and Recipe(recipe(), self._identity, holds and (lambda r: holds(r[1])))
         size = int(np.clip(len(positions) // _BATCHES, 1, _LARGEST_BATCH)) if finish else 1
-        work = partial(self._work, function, finish, is_remote)
+        size = _PREPARED_BATCH if prepare else size
+        work = partial(self._work, function, finish, is_remote, prepare=prepare)
         with closing(self.executor.map(work, positions, description, n_jobs, whole, size)) as found:
             for position, outcome in zip(positions, found, strict=True):
                 if is_remote:
@@ -154,11 +158,18 @@ class ImageSet:
         return self.name(position), self.stamps()[position]
 
     def _work(
-        self, function: Callable[[int], Any], finish: Any, is_remote: bool, batch: Sequence[int]
+        self,
+        function: Callable[[int], Any],
+        finish: Any,
+        is_remote: bool,
+        batch: Sequence[int],
+        prepare: Any = None,
     ) -> list[Any]:
         """For each image its error, or its result after the size that a worker finds its file."""
         outcomes: dict[int, Any] = {}
         results = {}
+        if prepare:
+            prepare(batch)
         for position in batch:
             try:
                 results[position] = function(position)

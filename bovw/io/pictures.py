@@ -17,10 +17,13 @@ from bovw.io.images import PathLike, Picture, load_picture
 from bovw.io.output import FileKind
 
 SEGMENT_VIEWS = "labels.png", "recolored.png", "boundaries.jpg", "palette.png"
+CUTOUT_VIEWS = "mask.png", "cutout.png"
 
 _MARK = "Made by bovw"
 PICTURE_FILE = FileKind("picture", rb"(\x89PNG|\xff\xd8).{0,100}" + _MARK.encode())
-_SEGMENT_NAME = re.compile(rf".*\.({'|'.join(SEGMENT_VIEWS)}|mask-\d+\.png)", re.DOTALL)
+_SEGMENT_NAME = re.compile(
+    rf".*\.({'|'.join(SEGMENT_VIEWS)}|(cutout|mask(-[\w-]+)?)\.png)", re.DOTALL
+)
 
 
 class Thumbnail(NamedTuple):
@@ -46,7 +49,7 @@ def save_picture(path: Path, image: Image.Image, *, as_jpeg: bool) -> None:
 
 
 def is_segment(path: Path) -> bool:
-    """Whether `bovw segment` wrote a file."""
+    """Whether `bovw segment` or `bovw cutout` wrote a file."""
     with suppress(OSError):
         is_named = _SEGMENT_NAME.fullmatch(path.name)
         return bool(is_named and path.is_file() and PICTURE_FILE.describes(path))

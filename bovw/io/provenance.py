@@ -86,12 +86,12 @@ def sources_of(
     ]
 
 
-def rows_of(table: Path) -> Iterator[list[str]]:
+def rows_of(table: Path, with_header: bool = False) -> Iterator[list[str]]:
     """The rows of an earlier table of ours that starts with a column of paths, if there is one."""
     if table.is_file():
         with table.open(encoding="utf-8", errors="replace", newline="") as file:
             try:
-                for name, *cells in islice(filter(None, csv.reader(file)), 1, None):
+                for name, *cells in islice(filter(None, csv.reader(file)), not with_header, None):
                     yield [_GUARD.sub("", name), *cells]
             except csv.Error as error:
                 raise BovwError(f"{table} is damaged; delete it") from error

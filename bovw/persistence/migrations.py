@@ -22,10 +22,11 @@ _IMPLIED_IN_1: dict[str, Node] = {
     "fisher": {"min_share": 1e-4},
     "kmeans": {"algorithm": "lloyd", "trim": 0.0, "sample_size": None, "condense": None},
     "gaussian_mixture": {"covariance_type": "diag"},
-    "colors": {"channels": None},
+    "colors": {"channels": None, "accents": False},
     "regions": {"channels": None},
     "image_vectorizer": {"color": None, "channels": None},
-    "image_index": {"vocabulary": None, "channels": None, "mirrors": False, "diffusion": 0.0},
+    "image_index": dict.fromkeys(("vocabulary", "channels", "network"))
+    | {"mirrors": False, "diffusion": 0.0},
 }
 _READER_OF_1: Node = {
     "type": "image_reader",
@@ -97,6 +98,7 @@ def _from_1_to_2(part: Node, arrays: Arrays) -> None:
             arrays["no hashes"] = np.empty((0, 34), np.uint8)
             seen = {"fingerprints_": part.pop("fingerprints_"), "hashes_": {"array": "no hashes"}}
             part["seen_"] = {"type": "seen_images"} | seen
+            part["familiarity_"] = None
         case "image_index":
             part["signature_axes_"], part["reader_"] = part.pop("projection_"), _READER_OF_1
             part["vocabulary_"] = _BARE_VOCABULARY | {
@@ -113,9 +115,10 @@ def _from_1_to_2(part: Node, arrays: Arrays) -> None:
                 "child_starts_": part.pop("tree_starts_"),
                 "children_": part.pop("tree_children_"),
             }
+            part["likeness_"] = None
             part["extractor"], part["database_"] = part["extractor_"], _database_of_1(part, arrays)
         case "colors":
-            part["reader_"] = _READER_OF_1
+            part["reader_"], part["names_"] = _READER_OF_1, []
         case "kmeans":
             part.setdefault("reach_", None)
 
@@ -129,6 +132,7 @@ def _database_of_1(index: Node, arrays: Arrays) -> Node:
         "keys_": np.zeros(n_images, np.uint8),
         "removed_": np.empty(0, np.int64),
         "links_": np.empty((0, 3), np.int32),
+        "codes_": np.empty((n_images, 0), np.int8),
     }
     arrays |= added
     nodes = {key: {"array": key} for key in added}

@@ -1,4 +1,4 @@
-"""A frame's appearance as a short code: VLAD of dense SIFT, folded and rounded to bytes.
+"""A frame's appearance as one vector: VLAD of dense SIFT.
 
 The words come from a *dead leaves* picture (Lee, Mumford and Huang 2001), whose edges and corners
 are about as common as those of real scenes. So nothing has to be learned beforehand.
@@ -8,16 +8,14 @@ import cv2
 import numpy as np
 
 from bovw._core.schema import Array
-from bovw._native.jit import kernel
+from bovw.encode import layout
 from bovw.encode.vlad import VLAD
 from bovw.features.base import Features
 from bovw.features.dense_sift import DenseSIFT
 
-CODE_LENGTH = 1024
-
 _SIDE, _LEAVES = 160, 1500
+_GRID, _LEARNED_WEIGHT = 3, 1.5
 _DENSE = DenseSIFT("auto", (3, 6), grid_points=700, noise=2.0)
-_SIGMAS = 4  # of a code's entries, that a byte spans
 
 
 def dead_leaves(count: int) -> list[Array]:
@@ -52,31 +50,8 @@ def resized(grey: Array, side: int) -> Array:
     return cv2.resize(grey, size.tolist(), interpolation=cv2.INTER_AREA)
 
 
-def code_of(vector: Array) -> Array:
-    """A count sketch (Charikar, Chen and Farach-Colton 2002), which keeps dot products roughly."""
-    places = np.flatnonzero(vector)
-    signs = 1 - 2 * (places * 2654435761 >> 13 & 1)
-    folded = np.bincount(places % CODE_LENGTH, vector[places] * signs, CODE_LENGTH)
-    scale = 127 / _SIGMAS / (np.sqrt(np.mean(folded**2)) or 1)
-    return np.rint(folded * scale).clip(-127, 127).astype(np.int8)
-
-
-def similarities(codes: Array, code: Array, mean: Array) -> Array:
-    """Cosines about ``mean``: what all frames share, such as the camera's own parts, is no clue."""
-    found, middle = np.empty(len(codes), np.float32), np.rint(mean).astype(np.int16)
-    _compare(codes, code - middle, middle, found)
-    return found
-
-
-@kernel
-def _compare(codes: Array, offset: Array, middle: Array, found: Array) -> None:
-    own = np.float32(1)
-    for i in range(len(offset)):
-        own += np.float32(offset[i]) ** 2
-    for row in range(len(codes)):
-        product, square = np.int32(0), np.int32(1)
-        for i in range(len(offset)):
-            other = np.int32(np.int16(codes[row, i] - middle[i]))
-            product = np.int32(product + other * np.int32(offset[i]))
-            square = np.int32(square + other * other)
-        found[row] = np.float32(product) / np.sqrt(own * np.float32(square))
+def learned_layout(patches: Features) -> Array:
+    """The mean of a network's patches in each cell of a grid."""
+    cells = layout.pieces_of(patches, (_GRID,))[0] == np.arange(_GRID**2)[:, None]
+    means = cells @ (patches.descriptors - 128.0)
+    return (_LEARNED_WEIGHT / np.linalg.norm(means).clip(1) * means).ravel()

@@ -12,12 +12,13 @@ from bovw._core.estimator import Estimator, estimator, is_fitted, keyword, learn
 from bovw._core.registry import register
 from bovw._core.schema import Array, Count
 from bovw._runtime import parallel
+from bovw.encode.sketch import CODE_LENGTH, code_of, similarities
 from bovw.encode.vectorizer import ImageVectorizer, vectorizer_in
 from bovw.encode.vlad import VLAD
+from bovw.features.learned import Learned
 from bovw.features.sift import SIFT
 from bovw.io.images import load_picture
 from bovw.places import appearance
-from bovw.places.appearance import CODE_LENGTH
 from bovw.places.epipolar import Agreement, Landmarks, agreement, matched
 from bovw.vocabulary.vocabulary import Vocabulary
 
@@ -60,6 +61,7 @@ class LoopDetector(Estimator):
     Args:
         vocabulary: A fitted ``Vocabulary``, or a model that has one, whose words also count in
             finding likely places. None is needed.
+        network: A ``Learned`` extractor whose patches count too, so that light matters less.
         recent: How many of the latest keyframes are left out. A frame becomes a keyframe once the
             camera has moved, so standing still does not use these up.
         threshold: The least probability of a closure. A false one ruins a map, so it is high.
@@ -70,10 +72,12 @@ class LoopDetector(Estimator):
     """
 
     vocabulary: Vocabulary | ImageVectorizer | None = None
+    network: Learned | None = keyword(None)
     recent: Count = keyword(20)
     threshold: Annotated[float, Field(ge=0.5, lt=1)] = keyword(0.9)
 
     encoder_: VLAD = learned()
+    network_: Learned | None = learned()
     shortener_: Vocabulary = learned()
     n_frames_: int = learned()
     keyframes_: Array = learned()
@@ -96,6 +100,7 @@ class LoopDetector(Estimator):
         if is_fitted(self):
             return self
         self.check_settings()
+        self.network_ = self.network and self.network.pinned()
         pictures = appearance.dead_leaves(6)
         self.encoder_ = appearance.generic_encoder(pictures)
         shortener = Vocabulary(1, pca=_SHORT_DESCRIPTOR, idf=False, random_state=0, n_jobs=1)
@@ -121,9 +126,12 @@ class LoopDetector(Estimator):
         if self.vocabulary is not None:
             words = self._derived("words", self.vocabulary, lambda: vectorizer_in(self.vocabulary))
             vector = np.append(vector, words.vector_of(picture.rgb))
+        if self.network_:
+            patches = self.network_.extract(load_picture(picture.pixels, _SIDE).pixels)
+            vector = np.append(vector, appearance.learned_layout(patches))
         keypoints = np.asarray(features.keypoints) / ([max(grey.shape)] * 3 + [1])
         landmarks = Landmarks(self.shortener_.points(features), keypoints.astype(np.float16))
-        return Glance(appearance.code_of(vector), landmarks)
+        return Glance(code_of(vector), landmarks)
 
     def add_glance(self, glance: Glance) -> Closure | None:
         """`add`, for a frame that `glance` has described."""
@@ -139,7 +147,7 @@ class LoopDetector(Estimator):
         """The likeness, from −1 to 1, of up to ``count`` evenly spread keyframes to each other."""
         codes = np.ascontiguousarray(self.codes_[:: len(self.codes_) // count + 1])
         mean = self.code_sum_ / max(len(self.codes_), 1)
-        return np.array([appearance.similarities(codes, code, mean) for code in codes])
+        return np.array([similarities(codes, code, mean) for code in codes])
 
     def check_learned(self) -> None:
         count, total = len(self.keyframes_), len(self.descriptors_)
@@ -162,7 +170,7 @@ class LoopDetector(Estimator):
         moves = np.linalg.norm(
             here.keypoints[ours, :2] - latest.keypoints[theirs, :2].astype(float), axis=1
         )
-        look = appearance.similarities(self.codes_[-1:], glance.code, np.zeros(CODE_LENGTH))[0]
+        look = similarities(self.codes_[-1:], glance.code, np.zeros(CODE_LENGTH))[0]
         is_near = np.count_nonzero(moves < _LEAST_MOVE) > max(
             _SURE_INLIERS, 0.4 * len(here.keypoints)
         )
@@ -175,9 +183,7 @@ class LoopDetector(Estimator):
         trail, count = np.zeros(len(self.codes_), np.float32), len(self.codes_) - self.recent
         if count <= 0:
             return trail, None
-        alike = appearance.similarities(
-            self.codes_[:count], code, self.code_sum_ / len(self.codes_)
-        )
+        alike = similarities(self.codes_[:count], code, self.code_sum_ / len(self.codes_))
         usual = 1.48 * np.median(np.abs(alike[:: count // 2000 + 1]))
         gains = (alike - max(_LEAST_SIMILARITY, _SIGMAS * usual)) / _UNIT
         earlier = (self.trail_[:count] - np.float32(_CHANGE_OF_PACE)).clip(0)

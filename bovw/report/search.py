@@ -10,8 +10,8 @@ from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.io.images import Picture
 from bovw.io.pictures import embedded, thumbnail
+from bovw.io.regions import Region
 from bovw.report.page import write_page
-from bovw.search.query import Region
 from bovw.search.results import Hit, SearchResult
 
 _SIDE, _SMALL_SIDE, _GAP = 400, 240, 8

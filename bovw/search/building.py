@@ -127,9 +127,9 @@ def rankings_of[Result](
     def search(image: int) -> tuple[int, Result]:
         own = np.array(rows[ends[image - first_id] : ends[image - first_id + 1]])
         query = Query(postings.unpack(own), tuple(shapes[image, :2].tolist()))
-        return image, use(
-            image, Ranking(query, own[:, 3:], np.ascontiguousarray(own[:, None, :2]), database)
-        )
+        signatures = np.ascontiguousarray(own[:, None, :2])
+        code = database.codes_[image] if database.codes_.size else None
+        return image, use(image, Ranking(query, own[:, 3:], signatures, database, code=code))
 
     images = [image for image in range(first_id, len(shapes)) if shapes[image, 2]]
     with progress.stage(description, len(images)) as advance, parallel.serial_blas():

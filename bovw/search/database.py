@@ -35,12 +35,14 @@ class Database(Estimator):
     shapes_: Array = learned()
     removed_: Array = learned()  # tombstones
     links_: Array = learned()  # two ids that are verified views of one thing, and their inliers
+    codes_: Array = learned()  # a network's code of each image; no columns without one
 
     @classmethod
     def empty(cls) -> Self:
         database = cls()
         database.segments_, database.removed_ = (), np.empty(0, np.int64)
         database.links_ = np.empty((0, 3), np.int32)
+        database.codes_ = np.empty((0, 0), np.int8)
         return database._holding(Collection.empty())
 
     @property
@@ -75,16 +77,22 @@ class Database(Estimator):
     def graph(self) -> sparse.csr_array:
         return self._derived("graph", self.links_, lambda: graph_of(self.links_, self.is_live))
 
+    @property
+    def mean_code(self) -> Array:
+        return self._derived("mean", self.codes_, lambda: self.codes_.mean(axis=0))
+
     def keeping(self, positions: Array, images: Collection) -> Self:
         """With only the images at these positions, whose names and identities are now as given."""
         kept = self._holding(self.by_id.replaced(self.ids[positions], images))
         kept.removed_ = np.append(self.removed_, np.delete(self.ids, positions))
         return kept
 
-    def plus(self, images: Collection, segment: Segment) -> Self:
+    def plus(self, images: Collection, segment: Segment, codes: Array | None = None) -> Self:
         """With further images, whose ids follow the last."""
         grown = self._holding(self.by_id.plus(images))
         grown.segments_ = *self.segments_, segment
+        codes = np.empty((len(images.names), 0), np.int8) if codes is None else codes
+        grown.codes_ = np.vstack([self.codes_, codes]) if len(self.codes_) else codes
         return grown
 
     def linked(self, links: Array) -> Self:
@@ -114,12 +122,15 @@ class Database(Estimator):
         tidy.segments_ = (Segment.merged(self.segments_, n_words, numbers),)
         links = np.c_[numbers[self.links_[:, :2]], self.links_[:, 2]].astype(np.int32)
         tidy.links_, tidy.removed_ = links[links.min(axis=1) >= 0], self.removed_[:0]
+        tidy.codes_ = self.codes_[self.ids]
         return tidy
 
     def check_learned(self) -> None:
         self.by_id.check()
         is_shaped = self.links_.shape[1:] == (3,) and self.removed_.ndim == 1 and self.segments_
         require(is_shaped and self.links_.dtype == np.int32, "its list of images is malformed")
+        is_coded = self.codes_.dtype == np.int8 and self.codes_.shape[:-1] == (len(self.shapes_),)
+        require(is_coded, "its codes of images are misshapen")
         ids = np.append(self.links_[:, :2], self.removed_)
         is_known = ids.dtype == np.int64 and ((ids >= 0) & (ids < len(self.shapes_))).all()
         require(is_known and (self.links_[:, 2] > 0).all(), "it refers to an image that it lacks")

@@ -20,9 +20,11 @@ from bovw._core.schema import Array, Count, Jobs, Seed
 from bovw._runtime import parallel
 from bovw._runtime.mapped import blocks_of, spooled
 from bovw._runtime.stored import StoredArray
+from bovw.encode.sketch import CODE_LENGTH
 from bovw.features.base import Extractor, Kind
 from bovw.features.channels import Channels, MaxSide
 from bovw.features.corpus import Corpus
+from bovw.features.learned import Learned
 from bovw.features.opencv import ORB
 from bovw.features.sift import SIFT
 from bovw.io import raster
@@ -30,12 +32,14 @@ from bovw.io.identity import full_name
 from bovw.io.image_set import ImageSet
 from bovw.io.images import PathLike
 from bovw.io.reader import ImageReader
+from bovw.io.regions import Region
 from bovw.search import building, postings
 from bovw.search.collection import Collection, read_key, spelled_key
 from bovw.search.database import Database
 from bovw.search.embedding import HammingEmbedding
+from bovw.search.likeness import Likeness
 from bovw.search.plan import Changes, Plan, plan_update
-from bovw.search.query import Query, Region, read_query
+from bovw.search.query import Query, read_query
 from bovw.search.ranking import Ranking, best_hits
 from bovw.search.results import SearchResult
 from bovw.search.segments import Segment
@@ -64,6 +68,8 @@ class ImageIndex(Estimator):
             match it. With 0, indexing does not look for those.
         vocabulary: A fitted ``Vocabulary`` to use as it is. It decides the default extractor.
         channels: The bands of the images to use, by name or by number from 0; all by default.
+        network: A ``Learned`` extractor, which also finds things of the same kind, and places in
+            other light. The keypoints still verify.
         random_state: The seed of the vocabulary.
         n_jobs: Threads to use; all cores by default.
 
@@ -83,6 +89,7 @@ class ImageIndex(Estimator):
     diffusion: Annotated[float, Field(ge=0, lt=1)] = keyword(0.9)
     vocabulary: Vocabulary | None = keyword(None)
     channels: raster.Channels = keyword(None)
+    network: Learned | None = keyword(None)
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
@@ -91,6 +98,7 @@ class ImageIndex(Estimator):
     reader_: ImageReader = learned()
     vocabulary_: Vocabulary = learned()
     signature_axes_: Array = learned()
+    likeness_: Likeness | None = learned()
     database_: Database = learned()
     n_founders_: Annotated[int, Field(ge=0)] = learned()  # the first images, which gave the words
 
@@ -194,9 +202,10 @@ class ImageIndex(Estimator):
         self, query: Any, region: Region | None = None, with_mirror: bool = False
     ) -> tuple[list[Ranking], int]:
         """The votes of a query and perhaps its mirror image, if any; and its number of features."""
-        looks, corner = read_query(query, region, self._channels, with_mirror)
+        looks, corner, picture = read_query(query, region, self._channels, with_mirror)
         self._kind.check(looks[0])
         database = self.database_
+        code = self.likeness_.code_of_picture(picture) if self.likeness_ and picture else None
 
         def ranking(is_mirrored: bool) -> Ranking:
             features = looks[is_mirrored]
@@ -204,9 +213,10 @@ class ImageIndex(Estimator):
                 postings.frames_of(features), postings.size_of(features), corner, is_mirrored
             )
             quantised = self._embedding.quantise(features, _WORDS_PER_QUERY_FEATURE, 1)
-            return Ranking(asked, *quantised, database, self.min_inliers)
+            return Ranking(asked, *quantised, database, self.min_inliers, code=code)
 
-        sides = [False, True][: len([*takewhile(len, looks)]) * bool(len(database.ids))]
+        n_looks = len([*takewhile(len, looks)]) or code is not None
+        sides = [False, True][: n_looks * bool(len(database.ids))]
         with parallel.serial_blas():
             return parallel.map_all(ranking, sides, self.n_jobs), len(looks[0])
 
@@ -221,6 +231,8 @@ class ImageIndex(Estimator):
 
     def check_learned(self) -> None:
         self._embedding.check()
+        width = 2 * CODE_LENGTH if self.likeness_ else 0
+        require(self.database_.codes_.shape[1] == width, "its codes do not match its network")
         highest = max(segment.words_.max(initial=0) for segment in self.database_.segments_)
         require(highest < self.n_words_, "the inverted file has words that the vocabulary lacks")
 
@@ -282,7 +294,9 @@ class ImageIndex(Estimator):
         database = self.database_.keeping(np.flatnonzero(plan.is_kept), plan.kept)
         if len(pending):
             corpus = self._corpus(pending, self._channels)
-            database = self._with(database, corpus, plan.keys, self._embedding, self._kind)
+            database = self._with(
+                database, corpus, plan.keys, self._embedding, self._kind, self.likeness_
+            )
         self.database_ = database.tidied(self.n_words_)
         self.n_founders_ = plan.n_kept_of(self.n_founders_)
 
@@ -293,10 +307,13 @@ class ImageIndex(Estimator):
         keys: list[str],
         embedding: HammingEmbedding,
         kind: Kind,
+        likeness: Likeness | None,
     ) -> Database:
         first_id = len(database.shapes_)
         images, rows = building.take_in(corpus, keys, embedding, kind, first_id)
-        database = database.plus(images, Segment.of_features(rows, embedding.vocabulary.n_words_))
+        codes = likeness.codes(corpus) if likeness else None
+        segment = Segment.of_features(rows, embedding.vocabulary.n_words_)
+        database = database.plus(images, segment, codes)
         if self.diffusion and self.n_candidates:
             return database.linked(building.find_links(database, rows, first_id, self.n_jobs))
         return database
@@ -310,6 +327,7 @@ class ImageIndex(Estimator):
             not getattr(extractor, "is_dense", False), "search needs keypoints; use sift or orb"
         )
         reader = ImageReader(self.channels).fit(images.items, self.n_jobs)
+        likeness = self.network and Likeness().fit(images, self.network, seed, self.n_jobs)
         corpus = self._corpus(images, Channels((extractor,), reader=reader, max_side=self.max_side))
         if self.vocabulary is None:
             words = building.learn_vocabulary(corpus, self.n_words, seed)
@@ -326,8 +344,8 @@ class ImageIndex(Estimator):
         # Descriptors on a grid and at keypoints lie in one space, so either's words serve.
         source = words.source_ and words.source_.removeprefix("dense ")
         embedding, kind = HammingEmbedding.of(words, seed), words.kind_._replace(source=source)
-        self.database_ = self._with(Database.empty(), corpus, keys, embedding, kind)
-        self.vocabulary_, self.signature_axes_ = embedding
+        self.database_ = self._with(Database.empty(), corpus, keys, embedding, kind, likeness)
+        (self.vocabulary_, self.signature_axes_), self.likeness_ = embedding, likeness
         self.extractor_, self.reader_, self.source_ = extractor, reader, source
         self.n_founders_ = self.n_images_
 

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from bovw._core.errors import BovwError, require
+from bovw._core.errors import BovwError
 from bovw._core.schema import Array
 from bovw.features.base import Features
 from bovw.features.channels import Channels
 from bovw.features.sift import is_sift, mirrored_sift
-from bovw.io.images import load_picture
-
-type Region = tuple[float, float, float, float]
+from bovw.io.images import Picture, load_picture
+from bovw.io.regions import Region, corners_of
 
 # What is sought may be a small part of a query, so a query is looked at more closely.
 _CLOSER = 2
@@ -40,17 +39,17 @@ class Query(NamedTuple):
 
 def read_query(
     image: Any, region: Region | None, channels: Channels, with_mirror: bool
-) -> tuple[list[Features], tuple[int, int]]:
-    """The features of the region, and then perhaps of its mirror image; and the region's corner."""
+) -> tuple[list[Features], tuple[int, int], Picture | None]:
+    """The features of the region, then perhaps of its mirror image; its corner; and its pixels."""
     if isinstance(image, Features):
         features, corner = _cropped(image, region) if region is not None else (image, (0, 0))
         mirror = mirrored_sift(features) if with_mirror and is_sift(features) else None
-        return [features, *filter(None, [mirror])], corner
+        return [features, *filter(None, [mirror])], corner, None
     (extractor,), max_side, corner = channels.extractors, channels.max_side, (0, 0)
     side = max_side and _CLOSER * max_side
     picture = channels.reader.read(image, side if region is None else None)
     if region is not None:
-        left, top, right, bottom = _box(region, picture.full_size)
+        left, top, right, bottom = corners_of(region, picture.full_size)
         picture, corner = load_picture(picture.pixels[top:bottom, left:right], side), (left, top)
     if max_side and hasattr(extractor, "get_params") and "max_features" in extractor.get_params():
         # More than in proportion to the area: clutter must not crowd out a faint object.
@@ -59,17 +58,17 @@ def read_query(
     describe = channels._replace(extractors=(extractor,)).describe
     features = describe(picture)
     if not with_mirror:
-        return [features], corner
+        return [features], corner, picture
     if is_sift(features):
-        return [features, mirrored_sift(features)], corner
+        return [features, mirrored_sift(features)], corner, picture
     flipped = replace(picture, pixels=np.ascontiguousarray(picture.pixels[:, ::-1]))
-    return [features, describe(flipped)], corner
+    return [features, describe(flipped)], corner, picture
 
 
 def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, int]]:
     if features.keypoints is None or features.image_size is None:
         raise BovwError("a region needs Features with keypoints and an image_size")
-    left, top, right, bottom = _box(region, features.image_size)
+    left, top, right, bottom = corners_of(region, features.image_size)
     size, keypoints = (right - left, bottom - top), features.keypoints - (left, top, 0, 0)
     inside = np.all((keypoints[:, :2] >= -0.5) & (keypoints[:, :2] + 0.5 < size), axis=1)
     parts: dict[str, Any] = {
@@ -77,14 +76,3 @@ def _cropped(features: Features, region: Region) -> tuple[Features, tuple[int, i
         "keypoints": keypoints[inside],
     }
     return replace(features, **parts, image_size=size, is_mirrored=None), (left, top)
-
-
-def _box(region: Region, size: tuple[int, ...]) -> tuple[int, int, int, int]:
-    """Left, top, right and bottom of the part of a region that lies inside the image."""
-    is_numbers = np.shape(region) == (4,) and np.isfinite(region).all()
-    require(is_numbers, f"a region is x, y, width and height, not {region}")
-    x, y, width, height = region
-    left, top, right, bottom = np.clip(np.rint([x, y, x + width, y + height]), 0, size * 2)
-    problem = f"the region {tuple(region)} holds no pixel of this {size[0]} × {size[1]} image"
-    require(left < right and top < bottom, f"{problem}; give x, y, width and height")
-    return int(left), int(top), int(right), int(bottom)

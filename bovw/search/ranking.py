@@ -12,11 +12,13 @@ from bovw.search.collection import read_key
 from bovw.search.database import Database
 from bovw.search.diffusion import diffuse
 from bovw.search.evidence import VERIFIED, extent_of, weigh
+from bovw.search.likeness import likeness_to
 from bovw.search.query import Query
 from bovw.search.results import Hit
 from bovw.search.voting import vote
 
 _INLIER_BONUS = 5  # a match that the geometry bears out counts this many times more
+_LIKENESS_WEIGHT, _LIKENESS_POWER = 3, 6
 _FEWEST_WORTH_FITTING = 6
 _MIRROR_MARGIN = 1.5  # a symmetric thing matches both ways, and is no mirror image
 
@@ -44,18 +46,23 @@ class Ranking:
         database: Database,
         min_inliers: int | None = None,
         keeps_overlays: bool = False,
+        code: Array | None = None,
     ) -> None:
         self._keeps_overlays = keeps_overlays or bool(min_inliers)
         self.query, self.database, self._min_inliers = query, database, min_inliers
         self._matches = vote(database.segments_, database.is_live, words, signatures)
-        self._norms = np.sqrt(np.maximum(database.shapes_[:, 2], 1.0) * len(query.frames))
+        self._norms = np.sqrt(np.maximum(database.shapes_[:, 2], 1.0) * max(len(query.frames), 1))
         self._places = np.ascontiguousarray(query.frames[:, :2])
         self._extent = extent_of(self._places)
         self.similarities = self._matches.scores / self._norms
+        self._likeness = np.zeros(len(self._norms))
+        if code is not None:
+            alike = likeness_to(code, database.codes_, database.mean_code)
+            self._likeness = _LIKENESS_WEIGHT * alike**_LIKENESS_POWER
 
     def best(self, count: int) -> list[int]:
-        """The images with the most votes for their number of features."""
-        return self._highest(self.similarities, count)
+        """The images with the most votes for their number of features, and the most alike."""
+        return self._highest(self.similarities + self._likeness, count)
 
     def candidates(self, count: int) -> list[int]:
         """Those, and the images with the surest votes: amid clutter, the others drown them."""
@@ -64,7 +71,11 @@ class Ranking:
         return list(dict.fromkeys(self.best(count) + self._highest(sure, count // 2)))
 
     def unchecked(self, image: int) -> View:
-        return View(image, self.query, self.similarities[image] / (1 + _INLIER_BONUS))
+        return View(
+            image,
+            self.query,
+            (self.similarities[image] + self._likeness[image]) / (1 + _INLIER_BONUS),
+        )
 
     def views(self, images: list[int]) -> list[View]:
         """Check the geometry of some images."""
@@ -110,7 +121,9 @@ class Ranking:
                 return self._checked(image, pairs[rest], source[rest], target[rest], False)
             return self.unchecked(image)
         support = _INLIER_BONUS * matches.weights[inliers].sum() / self._norms[image]
-        similarity = (self.similarities[image] + support) / (1 + _INLIER_BONUS)
+        similarity = (self.similarities[image] + self._likeness[image] + support) / (
+            1 + _INLIER_BONUS
+        )
         probability = evidence.probability(len(self.database.ids))
         is_verified = (
             len(inliers) >= self._min_inliers if self._min_inliers else probability >= VERIFIED

@@ -62,11 +62,12 @@ class Photo:
 
 @dataclass(frozen=True, eq=False)
 class Segmentation:
-    """A label for each pixel, and for each label its RGB colour and its number of pixels."""
+    """A label for each pixel, and for each label its RGB colour, its pixels and any name."""
 
     labels: Array
     palette: Array
     areas: Array
+    names: tuple[str, ...] = ()
 
     @classmethod
     def of_nothing(cls, photo: Photo) -> Segmentation:

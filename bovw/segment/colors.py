@@ -4,8 +4,9 @@ Clustering distinct colours by their counts follows Celebi (2011), "Improving th
 k-means for color quantization".
 """
 
+import copy
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import reduce
 from typing import Annotated, Any, Literal, Self
 
@@ -14,6 +15,7 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
+lazy from scipy.spatial import distance
 
 from bovw._core.errors import require
 from bovw._core.estimator import Estimator, estimator, is_fitted, keyword, learned
@@ -31,6 +33,8 @@ from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.components import without_small_components
 from bovw.segment.histogram import ColorCounts, Histogram, label_sums
+from bovw.segment.masks import read_mask
+from bovw.segment.names import Names, merged, names_of
 
 MAX_AUTO_COLORS = 16
 
@@ -40,6 +44,7 @@ _MASKED_SHARE = 0.02  # of the variance: a colourful photo masks more
 _STRIP_PIXELS = 1 << 19  # the least that is worth a thread
 _CHUNK = 1 << 15
 _SAMPLE = 30_000
+_DENSITY_SAMPLE, _ACCENT_WIDTH, _LEAST_ACCENT = 500, 20.0, 0.002
 
 
 @register("colors", "segmenter")
@@ -56,6 +61,7 @@ class ColorSegmenter(Estimator):
         position: How much place counts. At 1, the photo's longer side is as far as black to white.
         min_area: Patches of fewer pixels than this take their neighbours' labels.
         clusterer: What finds the colours; ``KMeans`` by default. It must take sample weights.
+        accents: Give small, vivid colours a place, rather than seek the least error.
         channels: The channels to use, by name or by number from 0; all by default.
         random_state: The seed of the clustering.
         n_jobs: Threads to use; all cores by default.
@@ -63,6 +69,7 @@ class ColorSegmenter(Estimator):
     Attributes:
         palette_: The mean RGB of each label's pixels, (colours, 3) bytes.
         shares_: Each colour's share of the pixels that were fitted.
+        names_: The name of each colour, if `named` gave any.
         centers_: The colours in the space where pixels are matched to them.
         reader_: What reads every image with the channels and on the scale of the fitted ones.
     """
@@ -72,20 +79,25 @@ class ColorSegmenter(Estimator):
     position: NonNegative = 0.0
     min_area: Annotated[int, Field(ge=0)] = 0
     clusterer: BaseEstimator | None = None
+    accents: bool = keyword(False)
     channels: Channels = keyword(None)
     random_state: Seed = keyword(None)
     n_jobs: Jobs = keyword(None)
 
     palette_: Array = learned()
     shares_: Array = learned()
+    names_: tuple[str, ...] = learned()
     centers_: Array = learned()
     reader_: ImageReader = learned()
 
     def default_parts(self) -> dict[str, Any]:
         return {"clusterer": KMeans(tol=1e-3)}
 
-    def fit(self, X: Any, y: None = None, mask: ArrayLike | None = None) -> Self:
-        """Find the palette of one image, or one palette for a list or a folder of them."""
+    def fit(self, X: Any, y: None = None, mask: Any = None) -> Self:
+        """Find the palette of one image, or one palette for a list or a folder of them.
+
+        For several, ``mask`` may map each file to that of its own mask.
+        """
         is_folder = is_path(X) and os.path.isdir(X)  # noqa: PTH112
         if is_folder or isinstance(X, list | tuple | ImageSet):
             self._fit_many(ImageSet.of(X), mask)
@@ -101,6 +113,13 @@ class ColorSegmenter(Estimator):
         """The labels of one image under the fitted palette: (height, width)."""
         return self.segment(X, mask).labels
 
+    def named(self, names: Names) -> Self:
+        """A copy with names, as in ``{"leaf": [0, 2]}``. Colours of one name become one label."""
+        check_is_fitted(self, "palette_")
+        other = copy.copy(self)
+        other.names_ = names_of(names, self.palette_, self.names_)
+        return other
+
     def read(self, image: Any, mask: ArrayLike | None = None) -> Photo:
         """An image as this segmenter sees it: once fitted, on the scale of its palette."""
         return Photo.of(
@@ -112,7 +131,7 @@ class ColorSegmenter(Estimator):
         check_is_fitted(self, "palette_")
         photo = self.read(image, mask)
         labels, sums = self._label(photo, self._count_colors(photo))
-        return Segmentation(labels, self.palette_, sums[:, 0])
+        return merged(Segmentation(labels, self.palette_, sums[:, 0]), self.names_, self.shares_)
 
     def fit_segment(self, image: Any, mask: ArrayLike | None = None) -> Segmentation:
         """Find one image's palette, and give its labels with their areas."""
@@ -133,6 +152,7 @@ class ColorSegmenter(Estimator):
         count, columns = len(self.palette_), (self.reader_.n_bands_ or 3) + 2 * bool(self.position)
         shapes = self.palette_.shape, self.shares_.shape, self.centers_.shape
         is_whole = shapes == ((count, 3), (count,), (count, columns)) and 0 < count < 256
+        is_whole &= len(self.names_) in (0, count)
         require(is_whole and self.palette_.dtype == np.uint8, "the palette has the wrong shape")
 
     @property
@@ -140,12 +160,13 @@ class ColorSegmenter(Estimator):
         """Whether a pixel is more than its RGB colour, so that no histogram can stand for it."""
         return bool(self.position or self.reader_.n_bands_)
 
-    def _fit_many(self, images: ImageSet, mask: ArrayLike | None) -> None:
+    def _fit_many(self, images: ImageSet, mask: Any) -> None:
         self.check_settings()
         self.reader_ = ImageReader(self.channels).fit(images.items, self.n_jobs)
 
         def summarise(position: int) -> Any:
-            photo = self.read(images.items[position], mask)
+            item = images.items[position]
+            photo = self.read(item, read_mask(mask[item]) if isinstance(mask, Mapping) else mask)
             if self._is_by_pixel:
                 return self._sample(photo, max(16, 4 * _SAMPLE // len(images)))
             return self._binned(self._count_colors(photo))
@@ -171,6 +192,7 @@ class ColorSegmenter(Estimator):
         require(len(points), "every pixel is transparent or masked; nothing is left to fit")
         most = MAX_AUTO_COLORS if self.n_colors == "auto" else int(self.n_colors)
         points, weights = points.astype(np.float64), sums[:, 0] / sums[:, 0].sum()
+        weights = _accented(points, weights) if self.accents else weights
         if len(points) <= most:
             self.centers_ = points
         elif self.n_colors == "auto":
@@ -188,7 +210,7 @@ class ColorSegmenter(Estimator):
 
     def _set_palette(self, sums: Array) -> Array:
         """Keep the labels that have pixels, by share, and give their former numbers."""
-        order = by_share(sums)
+        order, self.names_ = by_share(sums), ()
         self.centers_, self.palette_ = self.centers_[order], mean_colors(sums[order])
         self.shares_ = sums[order, 0] / sums[:, 0].sum()
         return order
@@ -266,6 +288,15 @@ class ColorSegmenter(Estimator):
         indices = drawn if visible is None else visible[drawn]
         sums = np.column_stack([np.ones(len(indices)), photo.rgb.reshape(-1, 3)[indices]])
         return self._points(photo, indices), sums * total / max(len(indices), 1)
+
+
+def _accented(points: Array, weights: Array) -> Array:
+    """Weights under which a colour counts more by how vivid it is than by how much there is."""
+    others = points[np.random.default_rng(0).choice(len(points), _DENSITY_SAMPLE, p=weights)]
+    density = np.mean(distance.cdist(points, others) < _ACCENT_WIDTH, axis=1) + _LEAST_ACCENT
+    gaps = np.linalg.norm(points - np.median(others, axis=0), axis=1)
+    accented = weights / density * (1 + gaps / _ACCENT_WIDTH)
+    return accented / accented.sum()
 
 
 def _penalized_error(centres: Array, points: Array, weights: Array) -> float:

@@ -1,10 +1,11 @@
-"""The folder that segmentations go to. It may hold those of other photos, which stay."""
+"""The folder that pictures of photos go to. It may hold those of other photos, which stay."""
 
 import os
-from collections.abc import Iterable, Iterator
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass
-from itertools import count, takewhile
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from PIL import Image
@@ -12,28 +13,11 @@ from PIL import Image
 from bovw._core.errors import BovwError, ResourceError
 from bovw._runtime.lock import beside
 from bovw.io.identity import fingerprint, folded
-from bovw.io.output import FileKind, adopt, blaming, check_outputs, remove
-from bovw.io.pictures import PICTURE_FILE, SEGMENT_VIEWS, save_picture
+from bovw.io.output import adopt, blaming, check_outputs, remove
+from bovw.io.pictures import CUTOUT_VIEWS, PICTURE_FILE, SEGMENT_VIEWS, save_picture
 from bovw.io.provenance import Source, came_from, read_sources, rows_of, sources_of, write_sources
-from bovw.io.tables import write_rows
-from bovw.segment.base import Segmentation
 
-AREAS_FILE = FileKind("table of areas", rb"path,label,hex,pixels,share\r")
-
-
-@dataclass(frozen=True)
-class Area:
-    """The pixels of one label."""
-
-    label: int
-    hex: str
-    pixels: int
-    share: float
-
-    @classmethod
-    def all_of(cls, result: Segmentation) -> list[Area]:
-        columns = zip(result.hex_colors, result.areas.tolist(), result.shares.tolist(), strict=True)
-        return [cls(label, *values) for label, values in enumerate(columns)]
+_MASK_NAME = re.compile(r"(.*)\.mask-[\w-]+\.png", re.DOTALL)
 
 
 def draft(stem: str, pictures: Iterable[tuple[str, Image.Image]]) -> dict[str, int]:
@@ -62,46 +46,67 @@ class SurveyFolder:
     show as they are finished.
     """
 
-    def __init__(self, root: Path, stems: dict[Path, Path]) -> None:
+    def __init__(self, root: Path, stems: dict[Path, Path], views: Collection[str]) -> None:
+        """``views`` are the endings of the pictures that are to be written."""
         self._root, self._table, self._stems = root, root / "areas.csv", stems
-        views = (root / f"{stem}.{view}" for stem in stems.values() for view in SEGMENT_VIEWS)
-        check_outputs((self._table, AREAS_FILE), *((path, PICTURE_FILE) for path in views))
+        paths = (root / f"{stem}.{view}" for stem in stems.values() for view in views)
+        self._is_new = not root.is_dir() or not any(root.glob("[!.]*"))
+        check_outputs(*((path, PICTURE_FILE) for path in islice(paths, self._is_new or None)))
         self._sources = {
-            path: source._replace(stem=stems[path].as_posix(), given=str(path))
+            path: source._replace(stem=stems[path].as_posix() if views else "", given=str(path))
             for path, source in zip(stems, sources_of(self._table, stems), strict=True)
         }
-        self._rows = list(rows_of(self._table))
         known = read_sources(self._table) or self._sources_of_rows()
-        self._earlier = {folded(each.stem): each for each in known if self._labels(each).exists()}
+        self._earlier = [each for each in known if not each.stem or self._picture(each)]
+        by_stem = {folded(each.stem): each for each in self._earlier if each.stem}
         for source in self._sources.values():
-            if not self._is_same(earlier := self._earlier.get(folded(source.stem), source), source):
-                raise came_from(self._labels(earlier), earlier, self._table)
-        self._is_new = not self._table.exists()
-        self._areas: dict[Path, list[Area]] = {}
+            if not self._is_same(earlier := by_stem.get(folded(source.stem), source), source):
+                raise came_from(self._picture(earlier) or root, earlier, self._table)
+        self._masks = defaultdict(list)
+        for path in root.rglob("*.mask-*.png") if views else ():
+            if found := _MASK_NAME.fullmatch(str(path)):
+                self._masks[Path(found[1])].append(path)
+        self._done: list[Path] = []
         self._waiting: list[Path] = []
 
-    def add(self, photo: Path, areas: list[Area], marks: dict[str, int]) -> None:
+    def add(self, photo: Path, marks: dict[str, int]) -> None:
         """Take what `draft` wrote for a photo."""
-        self._areas[photo] = areas
+        self._done.append(photo)
         for path in [Path(path) for path, mark in marks.items() if fingerprint(path) != mark]:
-            check_outputs((path, PICTURE_FILE))
-            if self._is_new:
-                with blaming(path):
-                    _draft_of(path).replace(path.resolve())
-            else:
+            if not self._is_new or path.exists(follow_symlinks=False):
+                check_outputs((path, PICTURE_FILE))
                 self._waiting.append(path)
+            else:
+                with blaming(path):
+                    _draft_of(path).replace(path)
         # An earlier run's further masks would not match these labels.
-        first, stem = len(marks) - len(SEGMENT_VIEWS), self._root / self._stems[photo]
-        further = takewhile(Path.is_file, (Path(f"{stem}.mask-{n}.png") for n in count(first)))
-        for path in filter(PICTURE_FILE.describes, further):
-            remove(path)
+        for path in self._masks[self._root / self._stems[photo]]:
+            if str(path.absolute()) not in marks and PICTURE_FILE.describes(path):
+                remove(path)
+
+    def record(self) -> set[str]:
+        """Note whose results are here, and give the earlier photos whose rows still hold."""
+        pictured = {each.way: each.stem for each in self._earlier}
+        sources = [self._sources[photo] for photo in self._done]
+        sources = [s._replace(stem=s.stem or pictured.get(s.way, "")) for s in sources]
+        replaced = {folded(source.stem) or source.way for source in sources}
+        others = [each for each in self._earlier if (folded(each.stem) or each.way) not in replaced]
+        write_sources(self._table, others + sources)
+
+        # A photo that has left a folder which is done again loses its rows, as do those redone.
+        ways = {source.way for source in sources}
+        redone = {_folder_of(each) for each in self._earlier if each.way in ways}
+        return {
+            each.given
+            for each in others
+            if each.way not in ways and (self._exists(each) or _folder_of(each) not in redone)
+        } - {source.given for source in sources}
 
     @contextmanager
     def filling(self, *, can_resume: bool) -> Iterator[None]:
-        """Inside `together`: after the photos have been added, write the table."""
+        """Inside `together`: add the photos, and `record` them."""
         try:
             yield
-            self._write_table()
         except BaseException as error:
             is_mistake = isinstance(error, BovwError) and not isinstance(error, ResourceError)
             if is_mistake or not can_resume:
@@ -110,25 +115,6 @@ class SurveyFolder:
         self._clear_drafts(but=self._waiting)
         for path in self._waiting:
             adopt(_draft_of(path), path.resolve())
-
-    def _write_table(self) -> None:
-        sources = [self._sources[photo] for photo in self._areas]
-        replaced = {folded(source.stem) for source in sources}
-        others = [each for stem, each in self._earlier.items() if stem not in replaced]
-        write_sources(self._table, others + sources)
-
-        # A photo that has left a folder which is done again loses its rows, as do those redone.
-        ways = {source.way for source in sources}
-        redone = {_folder_of(each) for each in self._earlier.values() if each.way in ways}
-        kept = {
-            each.given
-            for each in others
-            if each.way not in ways and (self._exists(each) or _folder_of(each) not in redone)
-        } - {source.given for source in sources}
-        earlier = (row for row in self._rows if row[0] in kept)
-        rows = ([str(path), *astuple(a)] for path, areas in self._areas.items() for a in areas)
-        header = "path", "label", "hex", "pixels", "share"
-        write_rows(self._table, AREAS_FILE, header, [*earlier, *rows])
 
     def _is_same(self, earlier: Source, source: Source) -> bool:
         """Whether it is the same photo: edited, moved, or converted to another format."""
@@ -139,18 +125,19 @@ class SurveyFolder:
     def _exists(self, source: Source) -> bool:
         return os.path.lexists(self._root.resolve() / source.way)
 
-    def _labels(self, source: Source) -> Path:
-        return self._root / f"{source.stem}.{SEGMENT_VIEWS[0]}"
+    def _picture(self, source: Source) -> Path | None:
+        paths = (self._root / f"{source.stem}.{view}" for view in (*SEGMENT_VIEWS, *CUTOUT_VIEWS))
+        return next(filter(Path.exists, paths), None)
 
     def _sources_of_rows(self) -> Iterator[Source]:
         """With no record, the photos that the table names, if they can be found from here."""
-        paths = [Path(name) for name in dict.fromkeys(row[0] for row in self._rows)]
+        paths = [Path(name) for name in dict.fromkeys(row[0] for row in rows_of(self._table))]
         paths = list(filter(Path.is_file, paths))
         for path, source in zip(paths, sources_of(self._table, paths), strict=True):
             parts = path.with_suffix("").parts[bool(path.anchor) :]
             endings = ("/".join(parts[start:]) for start in range(len(parts)))
             guesses = (source._replace(stem=stem, given=str(path)) for stem in endings)
-            yield from [each for each in guesses if self._labels(each).exists()][:1]
+            yield from [each for each in guesses if self._picture(each)][:1]
 
     def _clear_drafts(self, but: Iterable[Path]) -> None:
         needed = {_draft_of(path).name for path in but}

@@ -1,7 +1,7 @@
 """Pictures of a segmentation."""
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from bovw._core.schema import Array
 from bovw.segment.base import Segmentation
@@ -44,8 +44,16 @@ def outlined(rgb: Array, labels: Array) -> Image.Image:
 
 
 def palette_strip(result: Segmentation) -> Image.Image:
-    """The colours side by side, each as wide as its share."""
+    """The colours side by side, each as wide as its share, with any names that fit."""
     width, height = _STRIP_SIZE
     owners = np.searchsorted(np.cumsum(result.shares), (np.arange(width) + 0.5) / width)
     colors = np.vstack([result.palette, np.full((1, 3), 255, np.uint8)])
-    return Image.fromarray(np.repeat(colors[owners][None], height, axis=0))
+    pen = ImageDraw.Draw(strip := Image.fromarray(np.repeat(colors[owners][None], height, axis=0)))
+    for label, name in enumerate(result.names):
+        span, ink = (
+            np.flatnonzero(owners == label),
+            "black" if colors[label].mean() > 110 else "white",
+        )
+        if pen.textlength(name := " ".join(name.split()), font_size=16) < len(span):
+            pen.text((span.mean(), height / 2), name, ink, anchor="mm", font_size=16)
+    return strip

@@ -94,7 +94,7 @@ def test_colour_counts_where_there_is_any(crops):
     assert len(small().fit(in_rgb, labels).vectorizer_.encoders_) == 1
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", sorted(PRESETS.keys() - {"learned"}))
 def test_a_grey_level_of_noise_does_not_turn_a_sky_into_texture(rng, preset):
     sky = np.linspace(150, 160, 96).round()[:, None].repeat(96, axis=1)
     extractor = np.atleast_1d(PRESETS[preset]()["extractor"])[0]

@@ -15,7 +15,7 @@ def textures(data, tmp_path):
     return shutil.copytree(data / "textures", tmp_path / "textures")
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", [name for name in preset_names() if name != "learned"])
 def test_each_preset_trains_explains_and_lends_its_words(cli, textures, tmp_path, preset):
     model, page = tmp_path / "a.bovw", tmp_path / "a.html"
     arguments = "train", textures / "train", "-c", preset, "--test", textures / "test", "--json"

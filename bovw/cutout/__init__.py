@@ -1,0 +1,1 @@
+"""Lifting an object out of a photo."""
