@@ -1,17 +1,14 @@
 """Queries and duplicates with a known answer, made from photos."""
 
-import io
 from collections.abc import Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 import bovw
 from bovw._core.schema import Array
 
-EDITS = ("quarter size", "quality 30", "60% crop", "rotation")
 _PHONE = 3648, 2736
 
 
@@ -35,23 +32,3 @@ def phone_photo(flat: Array, clutter: Sequence[Path], rng: np.random.Generator) 
     light = np.linspace(*rng.uniform(0.6, 1.1, 2), _PHONE[0], dtype=np.float32)[:, None]
     noise = 4 * rng.standard_normal((*photo.shape[:2], 1), np.float32)
     return np.clip(cv2.GaussianBlur(photo, (0, 0), 1.5) * light + noise, 0, 255).astype(np.uint8)
-
-
-def edited(path: Path, edits: Sequence[str], rng: np.random.Generator) -> bytes:
-    """A JPEG of a photo after some of the ``EDITS``."""
-    with Image.open(path) as opened:
-        image = opened.convert("RGB")
-    if "60% crop" in edits:
-        size = np.multiply(image.size, 0.6)
-        corner = rng.uniform(0, image.size - size)
-        image = image.crop((*corner, *(corner + size)))
-    if "rotation" in edits:
-        is_expanded, fill = bool(rng.integers(2)), ("black", "white")[rng.integers(2)]
-        image = image.rotate(
-            rng.uniform(0, 360), Image.Resampling.BICUBIC, is_expanded, fillcolor=fill
-        )
-    if "quarter size" in edits:
-        image = image.resize((image.width // 4, image.height // 4), Image.Resampling.LANCZOS)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=30 if "quality 30" in edits else 85)
-    return buffer.getvalue()

@@ -1,6 +1,8 @@
 """Colour segmentation beside cv2.kmeans, and regions beside scikit-image's felzenszwalb."""
 
+import tempfile
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -9,7 +11,7 @@ from skimage.segmentation import felzenszwalb
 
 import bovw
 from benchmarks import bsds
-from benchmarks.harness import Row, Tables, best_time
+from benchmarks.harness import Row, Tables, best_time, command
 from bovw._core.schema import Array
 
 _LARGE = 3872, 2584  # 10 megapixels
@@ -21,6 +23,8 @@ def run(data: Path) -> Tables:
     large = [_enlarged(photo) for photo in photos[::10]]
     yield "Ten 10-megapixel photos, 8 colours", _colors(large, 8)
     yield "100 photos of 481 × 321, 5 colours", _colors(photos, 5)
+
+    yield "2,000 thumbnails, files to labels", [_thumbnails(data)]
 
     cv2.setNumThreads(1)
     contenders = {
@@ -75,6 +79,22 @@ def _colors(photos: list[Array], count: int) -> list[Row]:
         times = {"": name, "ms a photo": f"{np.mean(seconds) * 1e3:.1f}"}
         rows.append(times | {"Mean squared RGB error": f"{np.mean(errors):.1f}"})
     return rows
+
+
+def _thumbnails(data: Path) -> Row:
+    def opencv(path: Path) -> None:
+        rows, stop = cv2.imread(path).reshape(-1, 3).astype(np.float32), (3, 100, 0.2)
+        labels = cv2.kmeans(rows, 5, None, stop, 1, cv2.KMEANS_PP_CENTERS)[1]
+        cv2.imwrite(path.with_suffix(".png"), labels.reshape(96, 128).astype(np.uint8))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        paths = [Path(scratch, f"{number}.jpg") for number in range(2000)]
+        for path, photo in zip(paths, cycle(bovw.list_images(data / "flowers17")), strict=False):
+            cv2.imwrite(path, cv2.resize(cv2.imread(photo), (128, 96)))
+        options = "-o", Path(scratch, "out"), "--write", "labels", "--json", "-q"
+        ours = command("bovw", "segment", scratch, *options).seconds
+        theirs, _ = best_time(lambda: list(map(opencv, paths)))
+    return {"`segment --write labels`, s": f"{ours:.1f}", "cv2.kmeans, s": f"{theirs:.1f}"}
 
 
 def _consistency(photos: list[Array]) -> Row:

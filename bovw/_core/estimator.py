@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, ClassVar, Self, dataclass_transform
 
 import numpy as np
@@ -60,6 +61,12 @@ class Estimator(BaseEstimator):
         """The estimator that stands in for each part left as None."""
         return {}
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn would inspect the constructor at every use."""
+        return super()._get_param_names()
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters, including ``part__name`` for a part that was left to its default."""
         for name, default in self.default_parts().items():
@@ -85,10 +92,10 @@ class Estimator(BaseEstimator):
 
     def _derived(self, name: str, source: object, make: Callable[[], Any]) -> Any:
         """Something worked out from ``source``, made once for as long as that stays the same."""
-        cache = self.__dict__.setdefault("_cache", {})
-        if cache.get(name, (None,))[0] is not source:
-            cache[name] = source, make()
-        return cache[name][1]
+        made = self.__dict__.setdefault("_cache", {})
+        if made.get(name, (None,))[0] is not source:
+            made[name] = source, make()
+        return made[name][1]
 
     def _new_part(self, name: str) -> Any:
         """An unfitted copy of a part, under this estimator's seed and thread count."""

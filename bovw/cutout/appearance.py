@@ -8,10 +8,11 @@ from scipy import special
 from scipy.spatial import distance
 
 from bovw._core.schema import Array
-from bovw.cluster import Codebook, KMeans
+from bovw.cluster import Codebook
+from bovw.cluster.kmeans.small import few_centres
 from bovw.features.learned import Learned
 
-_WORDS, _SAMPLE, _BANDWIDTH = 96, 3000, 1.0
+_WORDS, _SAMPLE = 96, 3000
 _RARE = 0.02
 _FEWEST_AROUND, _PLAIN, _MOST_ODDS = 50, 2.5, 6.0
 _NEIGHBOURS, _SHARPNESS, _OWN_REACH = 3, 12.0, 1.5
@@ -23,10 +24,8 @@ class ColorWords:
     def __init__(self, points: Array) -> None:
         rows = points.reshape(-1, points.shape[2])
         sample = rows[np.random.default_rng(0).integers(len(rows), size=_SAMPLE)]
-        count = min(_WORDS, len(np.unique(sample.sum(axis=1))))
-        words = KMeans(count, max_iter=4, random_state=0, n_jobs=1).fit(sample)
-        centres = words.cluster_centers_
-        spread = _BANDWIDTH * words.inertia_ / _SAMPLE + 1
+        centres, error = few_centres(sample, _WORDS, np.random.default_rng(0), tol=0.02)
+        centres, spread = centres.astype(np.float32), error + 1
         self._kernel = special.softmax(-distance.cdist(centres, centres, "sqeuclidean") / spread, 1)
         self._words = Codebook(centres).nearest(rows)[0].reshape(points.shape[:2])
 

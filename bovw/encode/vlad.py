@@ -9,6 +9,8 @@ from bovw.cluster.points import group_sums
 from bovw.encode.base import WordEncoder, powered_units
 from bovw.vocabulary.vocabulary import WordCount
 
+_PULL = 0.3
+
 
 @register("vlad", "encoder")
 @estimator
@@ -43,5 +45,8 @@ class VLAD(WordEncoder):
         return powered_units(sums.reshape(-1, self.words_.shape[1]), self.power)
 
     def _offsets(self, points: Array) -> tuple[Array, Array]:
-        words = self.quantise(points)[0][:, 0]
-        return words, points - self.words_.astype(np.float32)[words]
+        words, anchors = self.quantise(points)[0][:, 0], self.words_.astype(np.float32)
+        if (self.vocabulary_.source_ or "").startswith("learned"):
+            # A class can have a network's word to itself, and its offsets from that one cancel.
+            anchors += _PULL * (anchors.mean(axis=0) - anchors)
+        return words, points - anchors[words]

@@ -18,12 +18,13 @@ from sklearn.utils.validation import check_is_fitted
 lazy from scipy.spatial import distance
 
 from bovw._core.errors import require
-from bovw._core.estimator import Estimator, estimator, is_fitted, keyword, learned
+from bovw._core.estimator import Estimator, estimator, generator, is_fitted, keyword, learned
 from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, NonNegative, Seed
 from bovw._runtime import parallel
 from bovw.cluster import Codebook, KMeans
 from bovw.cluster.base import find_centres
+from bovw.cluster.kmeans.small import few_centres
 from bovw.cluster.points import group_sums
 from bovw.features.color_spaces import ColorSpace, to_space
 from bovw.io.identity import is_path
@@ -32,7 +33,7 @@ from bovw.io.raster import Channels
 from bovw.io.reader import ImageReader
 from bovw.segment.base import LEFT_OUT, Photo, Segmentation, by_share, mean_colors, renumbered
 from bovw.segment.components import without_small_components
-from bovw.segment.histogram import ColorCounts, Histogram, label_sums
+from bovw.segment.histogram import MAX_BINS, ColorCounts, Histogram, label_sums
 from bovw.segment.masks import read_mask
 from bovw.segment.names import Names, merged, names_of
 
@@ -44,6 +45,7 @@ _MASKED_SHARE = 0.02  # of the variance: a colourful photo masks more
 _STRIP_PIXELS = 1 << 19  # the least that is worth a thread
 _CHUNK = 1 << 15
 _SAMPLE = 30_000
+_FEW_COLORS, _STARTS = 8, 6
 _DENSITY_SAMPLE, _ACCENT_WIDTH, _LEAST_ACCENT = 500, 20.0, 0.002
 
 
@@ -206,6 +208,8 @@ class ColorSegmenter(Estimator):
         self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
     def _cluster(self, points: Array, weights: Array, count: int) -> Array:
+        if self.clusterer is None and count <= _FEW_COLORS and len(points) <= MAX_BINS:
+            return few_centres(points, count, generator(self.random_state), weights, _STARTS)[0]
         return find_centres(self._new_part("clusterer"), count, points, weights)
 
     def _set_palette(self, sums: Array) -> Array:

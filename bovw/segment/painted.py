@@ -15,7 +15,8 @@ from bovw._core.estimator import Estimator, estimator, generator, keyword, learn
 from bovw._core.registry import register
 from bovw._core.schema import Array, Jobs, Seed
 from bovw._runtime import parallel
-from bovw.cluster import Codebook, KMeans
+from bovw.cluster import Codebook
+from bovw.cluster.kmeans.small import few_centres
 from bovw.features.color_spaces import to_space
 from bovw.io.images import load_picture
 from bovw.io.reader import ImageReader
@@ -128,12 +129,9 @@ class StrokeSegmenter(Estimator):
         classes = [rng.permutation(rows)[:_SAMPLE] for rows in classes]
         scatter = np.mean([np.cov(rows.T, ddof=0) for rows in classes], axis=0)
         values, axes = np.linalg.eigh(scatter + np.diag(_NOISE**2))
-        self.axes_, centres = (axes / np.sqrt(values)).astype(np.float32), []
-        for rows in classes:
-            count = min(_WORDS, len(np.unique(rows[:200], axis=0)))
-            words = KMeans(count, max_iter=5, random_state=int(rng.integers(2**31)), n_jobs=1)
-            centres.append(words.fit(rows @ self.axes_).cluster_centers_)
-        self.centers_ = np.vstack(centres)
+        self.axes_ = (axes / np.sqrt(values)).astype(np.float32)
+        centres = [few_centres(rows @ self.axes_, _WORDS, rng, tol=0.01)[0] for rows in classes]
+        self.centers_ = np.vstack(centres, dtype=np.float32)
         self.owners_ = np.repeat(np.arange(len(classes), dtype=np.int16), list(map(len, centres)))
 
 

@@ -3,7 +3,7 @@
 import copy
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -214,7 +214,7 @@ def _outputs(write: str | Sequence[str]) -> set[str]:
 def _pictures(
     photo: Photo, result: Segmentation, views: list[str]
 ) -> Iterator[tuple[str, Image.Image]]:
-    makers = (
+    makers: tuple[Callable[[Segmentation], Image.Image], ...] = (
         render.label_image,
         render.recolored,
         lambda each: render.outlined(photo.rgb, each.labels),

@@ -10,6 +10,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from bovw import BovwError, BovwWarning
 from bovw.cluster import KMeans, MiniBatchKMeans
 from bovw.cluster.kmeans import seeding, yinyang
+from bovw.cluster.kmeans.small import few_centres
 from bovw.cluster.points import Points
 
 PLAIN = {"tol": 0, "refine": False}
@@ -220,3 +221,14 @@ def test_mini_batches_come_near_full_k_means(rng):
     rows = rng.normal(size=(30_000, 8))
     errors = [method(50, random_state=0).fit(rows).inertia_ for method in (MiniBatchKMeans, KMeans)]
     assert errors[0] < 1.02 * errors[1]
+
+
+@pytest.mark.parametrize("n_rows", [1, 40, 3000])
+def test_the_small_solver_ends_at_the_means_of_a_good_clustering(rng, n_rows):
+    truth, weights = rng.integers(4, size=n_rows), rng.uniform(1, 5, n_rows)
+    rows = 30 * np.eye(4)[truth] + rng.normal(size=(n_rows, 4))
+    centres, error = few_centres(rows, 4, rng, weights, n_starts=3)
+    means = [np.average(rows[truth == n], 0, weights[truth == n]) for n in np.unique(truth)]
+    np.testing.assert_allclose(centres, np.unique(means, axis=0), atol=1e-4)
+    gaps = np.square(rows[:, None] - centres).sum(axis=2).min(axis=1)
+    assert error == pytest.approx(np.average(gaps, weights=weights), abs=1e-4)
