@@ -112,6 +112,10 @@ def _coarse_cut(
     if backdrop:  # a soft edge lets a path in for nothing
         odds = backdrop.log_odds(level.lab) * level.is_inside
         remoteness = np.maximum(remoteness, 2 * _NOTICEABLE * cv2.erode(odds, np.ones((3, 3))))
+        if (is_erased := level.marks == BACKGROUND).any():  # what is struck out is no backdrop
+            erased = geodesic_distances(lengths, is_erased)
+            remoteness = np.minimum(remoteness, erased)
+            odds = np.where(erased < _NOTICEABLE, np.minimum(odds, -1), odds)
     if is_marked.any():
         remoteness /= remoteness + geodesic_distances(lengths, is_marked) + 1e-3
         remoteness = np.where(is_marked, 1, remoteness)

@@ -133,7 +133,8 @@ def segment_images(
     output, sources, ruler = Path(output), sources_in(images), Scale.of(scale)
     wanted = _outputs(write) | ({"masks"} if masks else set())
     method: Any = segmenter or (StrokeSegmenter() if strokes else ColorSegmenter())
-    require(isinstance(method, Segmenter.__value__), f"give a segmenter, not {method!r}")
+    problem = f"give a segmenter, such as ColorSegmenter(), not {method!r}"
+    require(isinstance(method, Segmenter.__value__), problem)
     is_regions, is_painted = (
         isinstance(method, RegionSegmenter),
         isinstance(method, StrokeSegmenter),

@@ -174,5 +174,5 @@ def test_a_file_that_is_not_ours_is_never_replaced(cli, textures, model_file, tm
 def test_the_vocabulary_report_has_a_sheet_for_each_word(cli, data, tmp_path):
     words, page = tmp_path / "a.bovw", tmp_path / "a.html"
     assert cli("vocab", data / "photos", "-o", words, "-k", 12, "--report", page).status == 0
-    assert page.read_text("utf-8").count('<img src="data:image/jpeg') == 12
+    assert page.read_text("utf-8").count('alt="Patches of word') == 12
     assert "knows no classes" in cli("predict", words, data / "photos").error()

@@ -81,11 +81,13 @@ def test_a_name_stays_text(cli, data, tmp_path):
 REVIEWER = """<iframe style="width: {width}px; height: 900px" srcdoc="{page}"></iframe><pre></pre>
 <script>onload = () => {{
   const page = frames[0].document, [first, second] = page.querySelectorAll("input");
-  const say = async file => document.querySelector("pre").textContent = JSON.stringify({{
+  const say = text => document.querySelector("pre").textContent = JSON.stringify({{
     drawn: page.querySelectorAll("section").length, bold: page.querySelectorAll("main i").length,
-    ticks: [first.checked, second.checked], choice: encodeURIComponent(await file.text()),
+    ticks: [first.checked, second.checked], choice: encodeURIComponent(text),
   }});
-  frames[0].URL.createObjectURL = file => (say(file), "#");
+  // A real Blob is read asynchronously, which may be after the page has been dumped.
+  frames[0].Blob = function (parts) {{ this.text = parts.join(""); }};
+  frames[0].URL.createObjectURL = file => (say(file.text), "#");
   frames[0].HTMLAnchorElement.prototype.click = () => {{}};
   for (const tick of [second, first, second]) tick.click();
   page.getElementById("save").click();

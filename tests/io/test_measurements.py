@@ -245,7 +245,8 @@ def test_grey_files_of_eight_bits_are_not_decoded(photo, monkeypatch):
 def test_models_of_format_1_read_the_first_page_by_its_own_extremes(planes):
     stack = deepened(planes)
     stack[0, 5, 5] = 65535
-    picture = ImageReader.of_format_1().read(tiff(stack, imagej=True))
+    (old := ImageReader().fit([])).first_page_ = True
+    picture = old.read(tiff(stack, imagej=True))
     assert picture.bands is None
     np.testing.assert_array_equal(picture.pixels, np.rint(stack[0] / 257))
 
