@@ -99,7 +99,7 @@ def test_a_saved_vocabulary_still_names_what_it_skipped(cli, reads, tmp_path, mo
         assert cli(*JOBS["vocab"]).status == 130
     reads.clear()
     result = cli(*JOBS["vocab"], "--json")
-    assert (result.json()["images"], len(reads)) == (20, 1)
+    assert (result.json()["images"], len(reads)) == (20, 2)  # the torn one: colour, then features
     assert "torn.jpg" in result.err
 
 
