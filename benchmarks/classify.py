@@ -18,7 +18,7 @@ def run(data: Path) -> Tables:
             runs = {
                 "bovw, `histogram`": _train(data / name, scratch / f"{name}.bovw"),
                 **{
-                    f"bovw, `{preset}`": _train(data / name, scratch / "other.bovw", "-c", preset)
+                    f"bovw, `{preset}`": _train(data / name, scratch / f"{name}.2", "-c", preset)
                     for preset in ("vlad", "fisher", "accurate")
                 },
                 "The usual script": command("benchmarks.peers.usual_script", data / name),

@@ -9,9 +9,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 from PIL import Image
-from skimage.feature import multiscale_basic_features
-from skimage.future import fit_segmenter, predict_segmenter
 from sklearn.ensemble import RandomForestClassifier
+lazy from skimage.feature import multiscale_basic_features
+lazy from skimage.future import fit_segmenter, predict_segmenter
 
 import bovw
 from benchmarks import bsds

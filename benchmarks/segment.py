@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from skimage.segmentation import felzenszwalb
+lazy from skimage.segmentation import felzenszwalb
 
 import bovw
 from benchmarks import bsds
