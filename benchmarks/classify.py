@@ -15,6 +15,7 @@ def run(data: Path) -> Tables:
         for preset in ("vlad", "accurate"):
             _train(textures, scratch / "other.bovw", "-c", preset)
         for name in ("scene15", "flowers17"):
+            _train(data / name, scratch / f"{name}.bovw")  # reads the files, and compiles the rest
             runs = {
                 "bovw, `histogram`": _train(data / name, scratch / f"{name}.bovw"),
                 **{

@@ -19,11 +19,13 @@ from benchmarks.harness import Row, Tables, best_time, command
 from bovw._core.schema import Array
 
 _PAINTS = np.array([(255, 0, 255), (0, 255, 255), (0, 255, 0), (0, 0, 255)], np.uint8)
+_LARGE_BOX = 1300, 700, 3400, 2800
 
 
 def run(data: Path) -> Tables:
-    yield "grabcut, from its boxes", _boxes(data / "grabcut")
+    # First, since the command's peak would count a network that this process had loaded.
     yield "One photo of 24 megapixels", [_large(data / "grabcut/flower.jpg")]
+    yield "grabcut, from its boxes", _boxes(data / "grabcut")
     yield "Strokes on the four largest regions of 25 photos of BSDS500 val", _strokes(data)
 
 
@@ -58,7 +60,8 @@ def _boxes(folder: Path) -> list[Row]:
 def _large(path: Path) -> Row:
     with tempfile.TemporaryDirectory() as scratch:
         Image.open(path).resize((6000, 4000)).save(large := Path(scratch, "large.jpg"), quality=92)
-        ours = command("bovw", "cutout", large, "-o", Path(scratch, "out"), "--json", "-q")
+        options = "--box", ",".join(map(str, _LARGE_BOX)), "--json", "-q"
+        ours = command("bovw", "cutout", large, "-o", Path(scratch, "out"), *options)
         results = [Image.open(ours.output[0][key]).copy() for key in ("mask", "cutout")]
 
         def plumbing() -> None:
@@ -67,7 +70,9 @@ def _large(path: Path) -> Row:
                 picture.save(Path(scratch, "copy.png"), compress_level=1)
 
         least, _ = best_time(plumbing)
-        work, _ = best_time(partial(bovw.cut_out_images, large, Path(scratch, "again")))
+        work, _ = best_time(
+            partial(bovw.cut_out_images, large, Path(scratch, "again"), box=_LARGE_BOX)
+        )
     figures = {"The command, s": ours.seconds, "Its peak GB": ours.gigabytes}
     figures |= {"From Python, s": work, "Only decoding and writing, s": least}
     return {name: f"{value:.2f}" for name, value in figures.items()}
