@@ -1,11 +1,12 @@
 """A table with a box for each photo."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
-from bovw._core.errors import BovwError, require
+from bovw._core.errors import require
 from bovw.io.identity import folded
 from bovw.io.regions import Region
 from bovw.io.tables import Row, read_rows
@@ -68,7 +69,8 @@ def _box(row: Row, columns: dict[str, int], where: str) -> Region | None:
     try:
         x, y, a, b = (float(re.sub(r",(?=\d\d?$)", ".", cell)) for cell in cells)
     except ValueError:
-        raise BovwError(f"{where}: a box is four plain numbers, not {' '.join(cells)}") from None
+        x = y = a = b = math.nan
+    require(math.isfinite(x + y + a + b), f"{where}: a box is four plain numbers, not {cells}")
     require(max(a, b) > 1, f"{where}: this box is in shares of the photo; give pixels")
     return (x, y, a - x, b - y) if by_corners else (x, y, a, b)
 
