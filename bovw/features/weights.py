@@ -15,6 +15,8 @@ from bovw._core.errors import BovwError, BovwWarning, require
 
 _FILES = "config.json", "preprocessor_config.json", "model.safetensors"  # no code, and no pickle
 _EXTRA = "torch", "transformers", "huggingface_hub", "platformdirs"
+# Seconds. Mirrors have their users set waits of years, which overflow the HTTP client's timer.
+_LONGEST_WAIT = 86_400
 
 
 class Weights(NamedTuple):
@@ -59,6 +61,8 @@ def _snapshot(name: str, revision: str | None, is_recorded: bool) -> Path:
         if is_recorded:
             message = f"this model needs the network '{name}', which is now being downloaded"
             warnings.warn(message, BovwWarning, stacklevel=2)
+        hub = huggingface_hub.constants
+        hub.HF_HUB_ETAG_TIMEOUT = min(hub.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
         with progress.stage(f"Downloading {name}"):
             return Path(huggingface_hub.snapshot_download(**wanted))
     except Exception as error:  # the hub's client fails in many ways
