@@ -14,8 +14,6 @@ SUITES = (
     "mixture",
     "clustering",
     "estimators",
-)
-SUITES += (
     "classify",
     "robustness",
     "segment",
@@ -27,6 +25,7 @@ SUITES += (
     "places",
     "learned",
     "large_index",
+    "million",
     "scale",
     "interruptions",
 )

@@ -42,8 +42,9 @@ def _measure(data: Path) -> dict[str, str]:
     index.extractor = index.extractor_ = bovw.SIFT(N_FEATURES)  # a file stores built-in parts only
     with tempfile.TemporaryDirectory() as scratch:
         bovw.save(index, path := Path(scratch, "index"))
+        opening, index = best_time(lambda: bovw.load(path), 3)
         tracemalloc.start()
-        opening, index = best_time(lambda: bovw.load(path))
+        bovw.load(path)
         held = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         pixels = [bovw.read_image(each, 320) for each in paths[:50]]

@@ -1,6 +1,7 @@
 """The base of every estimator: scikit-learn's contract, with checked settings and nested parts."""
 
 import copy
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -94,7 +95,9 @@ class Estimator(BaseEstimator):
         """Something worked out from ``source``, made once for as long as that stays the same."""
         made = self.__dict__.setdefault("_cache", {})
         if made.get(name, (None,))[0] is not source:
-            made[name] = source, make()
+            with made.setdefault("lock", threading.RLock()):  # or each thread would make its own
+                if made.get(name, (None,))[0] is not source:
+                    made[name] = source, make()
         return made[name][1]
 
     def _new_part(self, name: str) -> Any:

@@ -144,4 +144,5 @@ def _importing() -> Iterator[None]:
         yield
     finally:
         gc.freeze()
+        gc.set_threshold(50_000)  # collecting as often as by default is a tenth of compiling
         gc.enable()

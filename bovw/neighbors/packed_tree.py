@@ -24,6 +24,7 @@ _LANES = 16
 _INTS = ir.VectorType(I32, _LANES)
 _AT_ONCE = 3  # panels of bytes, whose sums would otherwise each wait for the last
 _FAR = 1 << 30
+_PACKED_AT_ONCE = 64  # panels, whose copies stay in the cache
 _TASK_ROWS, _BLOCK = 2048, 32
 
 
@@ -47,10 +48,13 @@ class PackedTree:
             squares = np.einsum("ij,ij->i", centres, centres, dtype=np.int32)
             self._bias[slots] = squares[tree.children]
         # VNNI multiplies unsigned bytes by signed ones, so centres are moved down by 128.
-        words = self._words(centres ^ np.uint8(128) if self._element == "uint8" else centres)
-        by_slot = words.view(np.uint32)[self._nodes.reshape(-1, _LANES)]
-        self._panels = panels.aligned((len(by_slot), by_slot.shape[2], _LANES), np.uint32)
-        self._panels[:] = by_slot.transpose(0, 2, 1)
+        centres = centres ^ np.uint8(128) if self._element == "uint8" else centres
+        nodes = self._nodes.reshape(-1, _LANES)
+        n_words = self._words(centres[:1]).view(np.uint32).shape[1]
+        self._panels = panels.aligned((len(nodes), n_words, _LANES), np.uint32)
+        for part in parallel.spans(len(nodes), _PACKED_AT_ONCE):
+            words = self._words(centres.take(nodes[part].ravel(), axis=0)).view(np.uint32)
+            self._panels[part] = words.reshape(-1, _LANES, n_words).transpose(0, 2, 1)
 
     @staticmethod
     def takes(tree: Tree, rows: Array) -> bool:

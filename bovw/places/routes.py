@@ -39,7 +39,7 @@ def follow_route(index: ImageIndex, frames: Any, top: int = 1) -> dict[Any, Sear
     def likeness(position: int) -> Array:
         rankings = index.rank(frames.items[position])[0]
         return (
-            rankings[0].similarities[route].astype(np.float32)
+            rankings[0].votes(route).astype(np.float32)
             if rankings
             else np.zeros(len(route), np.float32)
         )

@@ -36,11 +36,16 @@ class Collection(NamedTuple):
         return self.of(self.names + other.names, self.keys + other.keys, *arrays)
 
     def take(self, numbers: Array) -> Self:
+        """The images with these rising numbers."""
+        if len(numbers) == len(self.names):
+            return self
         names, keys = ([texts[number] for number in numbers.tolist()] for texts in self[:2])
         return self.of(names, keys, self.identities[numbers], self.shapes[numbers])
 
     def replaced(self, numbers: Array, others: Self) -> Self:
         """With other names, keys and identities for some of the images."""
+        if len(numbers) == len(self.names):
+            return others
         names, keys, identities = list(self.names), list(self.keys), self.identities.copy()
         for number, name, key in zip(numbers.tolist(), others.names, others.keys, strict=True):
             names[number], keys[number] = name, key

@@ -74,6 +74,11 @@ class Database(Estimator):
         return self._derived("ids", self.removed_, lambda: np.flatnonzero(self.is_live))
 
     @property
+    def norms(self) -> Array:
+        """Each image's part in the scale of its votes."""
+        return self._derived("norms", self.shapes_, lambda: np.sqrt(self.shapes_[:, 2].clip(1.0)))
+
+    @property
     def graph(self) -> sparse.csr_array:
         return self._derived("graph", self.links_, lambda: graph_of(self.links_, self.is_live))
 
@@ -137,9 +142,11 @@ class Database(Estimator):
 
     def _holding(self, images: Collection) -> Self:
         other = copy.copy(self)  # without what was derived
-        other.names_, other.keys_ = (
-            np.frombuffer(os.fsencode("\0".join([*texts, ""])), np.uint8) for texts in images[:2]
-        )
+        if not hasattr(self, "names_") or images[:2] != self.by_id[:2]:
+            other.names_, other.keys_ = (
+                np.frombuffer(os.fsencode("\0".join([*texts, ""])), np.uint8)
+                for texts in images[:2]
+            )
         other.identities_, other.shapes_ = images.identities, images.shapes
         other._derived("by id", other.names_, lambda: images)
         return other

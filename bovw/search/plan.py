@@ -99,17 +99,19 @@ def plan_update(
             del pending[name]
     fingerprints = _fingerprints(known, number_of, stamps, n_jobs)
 
-    names, kept_keys, marks = list(known.names), list(known.keys), known.identities.tolist()
+    names, kept_keys, marks = list(known.names), list(known.keys), known.identities.copy()
     taken, orphans = set(keys) - {""}, defaultdict(list)
-    is_kept = np.array([key not in taken for key in known.keys], bool)
-    taken &= set(known.keys)
+    is_kept = np.ones(len(names), bool)
+    if taken:
+        is_kept[:] = [key not in taken for key in known.keys]
+        taken = taken.intersection(known.keys)
     for name, number in number_of.items():
-        before = marks[number][1]
+        before = marks.item(number, 1)
         if not is_kept[number] and key_of.get(name) != kept_keys[number]:
             continue
         kept_keys[number] = key_of[name] = key_of.get(name) or kept_keys[number]
         if before and fingerprints.get(name) == before:
-            marks[number][0], is_kept[number] = stamps[name], True
+            marks[number, 0], is_kept[number] = stamps[name], True
             pending.pop(name, None)
         else:
             is_kept[number] = False
@@ -121,7 +123,7 @@ def plan_update(
     for name in [key for key in pending if isinstance(key, str) and fingerprints.get(key)]:
         if earlier := orphans.get(fingerprints[name]):
             number = earlier.pop(0)
-            names[number], marks[number][0], is_kept[number] = name, stamps[name], True
+            names[number], marks[number, 0], is_kept[number] = name, stamps[name], True
             del pending[name]
             n_moved += 1
 
@@ -141,9 +143,8 @@ def _fingerprints(
     known: Collection, number_of: dict[str, int], stamps: dict[str, int], n_jobs: int | None
 ) -> dict[str, int]:
     """Of the files that exist, if there is any to compare with. Only touched files are read."""
-    found, identities = {}, known.identities.tolist() if number_of else []
-    for name, number in number_of.items():
-        known_stamp, known_fingerprint = identities[number]
+    found, identities = {}, known.identities[list(number_of.values())].tolist()
+    for name, (known_stamp, known_fingerprint) in zip(number_of, identities, strict=True):
         if stamps[name] == known_stamp != 0:
             found[name] = known_fingerprint
     touched = [name for name, now in stamps.items() if number_of and now and name not in found]

@@ -1,7 +1,7 @@
 """From votes to hits: the best candidates are verified, vouch for others, and are ranked again."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -51,40 +51,40 @@ class Ranking:
         self._keeps_overlays = keeps_overlays or bool(min_inliers)
         self.query, self.database, self._min_inliers = query, database, min_inliers
         self._matches = vote(database.segments_, database.is_live, words, signatures)
-        self._norms = np.sqrt(np.maximum(database.shapes_[:, 2], 1.0) * max(len(query.frames), 1))
+        self._root_size = np.sqrt(max(len(query.frames), 1))
         self._places = np.ascontiguousarray(query.frames[:, :2])
         self._extent = extent_of(self._places)
-        self.similarities = self._matches.scores / self._norms
-        self._likeness = np.zeros(len(self._norms))
+        self._likeness, self._voted = None, np.flatnonzero(self._matches.scores > 0)
         if code is not None:
             alike = likeness_to(code, database.codes_, database.mean_code)
             self._likeness = _LIKENESS_WEIGHT * alike**_LIKENESS_POWER
 
+    def votes(self, images: Any) -> Any:
+        """The votes for one image or an array of them, for their numbers of features."""
+        return self._matches.scores[images] / self._norms(images)
+
     def best(self, count: int) -> list[int]:
-        """The images with the most votes for their number of features, and the most alike."""
-        return self._highest(self.similarities + self._likeness, count)
+        """The images with the most votes, and the most alike."""
+        images = self._voted if self._likeness is None else self.database.ids
+        return self._highest(images, self._similarities(images), count)
 
     def candidates(self, count: int) -> list[int]:
         """Those, and the images with the surest votes: amid clutter, the others drown them."""
-        matches = self._matches
-        sure = np.bincount(matches.images, matches.weights**2, len(self._norms)) / self._norms
-        return list(dict.fromkeys(self.best(count) + self._highest(sure, count // 2)))
+        matches, voted = self._matches, self._voted
+        sure = np.bincount(matches.images, matches.weights**2)[voted] / self._norms(voted)
+        return list(dict.fromkeys(self.best(count) + self._highest(voted, sure, count // 2)))
 
     def unchecked(self, image: int) -> View:
-        return View(
-            image,
-            self.query,
-            (self.similarities[image] + self._likeness[image]) / (1 + _INLIER_BONUS),
-        )
+        return View(image, self.query, self._similarities(image) / (1 + _INLIER_BONUS))
 
     def views(self, images: list[int]) -> list[View]:
         """Check the geometry of some images."""
         if not images:
             return []
-        matches, ranks = self._matches, np.full(len(self._norms), len(images), np.int32)
-        ranks[images] = np.arange(len(images))
-        chosen = np.flatnonzero(ranks[matches.images] < len(images))
-        owners = ranks[matches.images[chosen]]
+        matches, ranks = self._matches, np.zeros(len(self._matches.scores), np.int32)
+        ranks[images] = 1 + np.arange(len(images))
+        chosen = np.flatnonzero(ranks[matches.images] > 0)
+        owners = ranks[matches.images[chosen]] - 1
         chosen = chosen[np.lexsort((-matches.weights[chosen], owners))]
         ends = np.append(0, np.bincount(owners, minlength=len(images)).cumsum()).tolist()
         source = postings.unpack(matches.postings[matches.entries[chosen]])
@@ -120,10 +120,8 @@ class Ranking:
             if may_retry:
                 return self._checked(image, pairs[rest], source[rest], target[rest], False)
             return self.unchecked(image)
-        support = _INLIER_BONUS * matches.weights[inliers].sum() / self._norms[image]
-        similarity = (self.similarities[image] + self._likeness[image] + support) / (
-            1 + _INLIER_BONUS
-        )
+        support = _INLIER_BONUS * matches.weights[inliers].sum() / self._norms(image)
+        similarity = (self._similarities(image) + support) / (1 + _INLIER_BONUS)
         probability = evidence.probability(len(self.database.ids))
         is_verified = (
             len(inliers) >= self._min_inliers if self._min_inliers else probability >= VERIFIED
@@ -131,10 +129,18 @@ class Ranking:
         points = np.concatenate([here, there], axis=1).reshape(-1, 2, 2)
         return View(image, self.query, similarity, points, fit.homography, probability, is_verified)
 
-    def _highest(self, scores: Array, count: int) -> list[int]:
+    def _norms(self, images: Any) -> Any:
+        return self.database.norms[images] * self._root_size
+
+    def _similarities(self, images: Any) -> Any:
+        return self.votes(images) + (0 if self._likeness is None else self._likeness[images])
+
+    def _highest(self, images: Array, scores: Array, count: int) -> list[int]:
+        """Of these images, and then of any others."""
         least = np.partition(scores, -count)[-count] if 0 < count < len(scores) else 0
-        contenders = np.flatnonzero((scores >= least) & self.database.is_live)
-        return contenders[np.argsort(-scores[contenders], kind="stable")][:count].tolist()
+        contenders = np.flatnonzero(scores >= least)
+        best = images[contenders[np.argsort(-scores[contenders], kind="stable")]][:count].tolist()
+        return list(dict.fromkeys(best + self.database.ids[:count].tolist()))[:count]
 
 
 def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: float) -> list[Hit]:
@@ -145,7 +151,7 @@ def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: floa
     views = {view.image: view for view in direct.views(direct.candidates(n_checked))}
     for mirror in rankings[1:]:
         found = mirror.candidates(n_checked // 4)
-        better = [i for i in found if mirror.similarities[i] > direct.similarities[i]]
+        better = [i for i in found if mirror.votes(i) > direct.votes(i)]
         for view in mirror.views(better):
             rival = views.get(view.image) or direct.unchecked(view.image)
             margin = _MIRROR_MARGIN * rival.is_verified
