@@ -34,6 +34,12 @@ def corners_of(size: tuple[int, ...], view: Array) -> Array:
     return (np.array([[0, 0], [1, 0], [1, 1], [0, 1]]) * size - 0.5) @ view[:2, :2].T + view[:2, 2]
 
 
+def snapped(view: Array, size: tuple[int, ...], tolerance: float) -> Array:
+    """The map from the very pixels to others, if the view is that near to one."""
+    whole = np.rint(view)
+    return whole if np.abs(view - whole)[:2].max(axis=0) @ (*size, 1) < tolerance else view
+
+
 def shrunk(pixels: Array, x: float, y: float) -> tuple[Array, Array]:
     """A picture reduced by two factors, and the map to it."""
     height, width = pixels.shape[:2]
@@ -45,7 +51,8 @@ def shrunk(pixels: Array, x: float, y: float) -> tuple[Array, Array]:
 def warped(
     pixels: Array, to_pixels: Array, size: tuple[int, ...], how: int = cv2.INTER_CUBIC
 ) -> Array:
-    flags = how | cv2.WARP_INVERSE_MAP
+    is_whole = np.allclose(to_pixels, np.rint(to_pixels), rtol=0, atol=1e-9)
+    flags = (cv2.INTER_NEAREST if is_whole else how) | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(pixels, to_pixels[:2], size, None, flags, cv2.BORDER_REPLICATE)
 
 

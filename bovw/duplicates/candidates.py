@@ -66,11 +66,11 @@ def find_candidates(
 def _by_words(
     sketch_of: Callable[[int], Sketch], shapes: Array, asked: list[int], n_jobs: int | None
 ) -> Iterator[Candidate]:
-    count, total = len(shapes), int(shapes[:, 2].sum())
+    count, ends = len(shapes), np.append(0, shapes[:, 2].cumsum())
     drawn = np.random.default_rng(0).permutation(count)
     drawn = drawn[: shapes[drawn, 2].cumsum().searchsorted(_SAMPLED_FEATURES) + 1].tolist()
     sample = Features(np.concatenate([sketch_of(number).descriptors for number in drawn]))
-    n_words = max(1, min(total // _FEATURES_PER_WORD, len(sample) // 8))
+    n_words = max(1, min(int(ends[-1]) // _FEATURES_PER_WORD, len(sample) // 8))
     embedding = HammingEmbedding.of(building.learn_tree(sample, n_words, 0, n_jobs), 0)
 
     def rows_of(number: int) -> Array:
@@ -85,7 +85,10 @@ def _by_words(
             query = Query(
                 postings.frames_of(look), postings.size_of(look), (0, 0), bool(is_mirrored)
             )
-            ranking = Ranking(query, *embedding.quantise(look, 1, 1), database, keeps_overlays=True)
+            own = np.array(rows[ends[number] : ends[number + 1]])
+            known = own[:, 3:], np.ascontiguousarray(own[:, None, :2])
+            words, signatures = embedding.quantise(look, 1, 1) if is_mirrored else known
+            ranking = Ranking(query, words, signatures, database, keeps_overlays=True)
             for seen in ranking.views(
                 [other for other in ranking.best(_NEIGHBOURS) if other != number]
             ):

@@ -7,10 +7,11 @@ import numpy as np
 
 from bovw._core.schema import Array
 from bovw.duplicates import quality, tone
-from bovw.duplicates.alignment import Overlay, corners_of, overlay, refined, scale_of, zoom
+from bovw.duplicates.alignment import Overlay, corners_of, overlay, refined, scale_of, snapped, zoom
 from bovw.duplicates.differences import find_differences, marked_layer
 from bovw.duplicates.framing import Surround, surround_of
 from bovw.duplicates.photo import COMPARED_SIDE, Photo
+from bovw.duplicates.sketch import Sketch
 
 type Box = tuple[float, ...]  # left, top, right and bottom, as shares of the picture's sides
 
@@ -18,6 +19,7 @@ _ROUGH_SIDE, _FINER_SIDE = 256, 800
 _LEAST_CORRELATION, _SIMILAR_CORRELATION, _LEAST_SHARED = 0.6, 0.85, 0.05
 _MOST_DISTORTION, _RIGHT_ANGLE = 0.012, 0.004
 _SAME_PLAIN_TONE = 1.5
+_TELLING_SHARE, _WHOLE_PIXELS = 0.15, 0.15  # of a preview's area; of a pixel
 
 
 class Verdict(NamedTuple):
@@ -46,6 +48,21 @@ class _Edit(NamedTuple):
     reason: str = ""
 
 
+def may_line_up(first: Sketch, second: Sketch, view: Array) -> bool:
+    """Whether the files are worth reading again: the previews agree, or cannot tell."""
+    greys = first.grey, second.grey
+    one, other = (
+        zoom(*np.divide(each.size, grey.shape[::-1]))
+        for each, grey in zip((first, second), greys, strict=True)
+    )
+    view = np.linalg.inv(one) @ view @ other
+    areas = greys[0].size, greys[1].size * scale_of(view) ** 2
+    if min(areas) < _TELLING_SHARE * max(areas):
+        return True
+    correlation = refined(*greys, view, _ROUGH_SIDE)[1]
+    return not correlation or correlation >= _LEAST_CORRELATION
+
+
 def compare(first: Photo, second: Photo, view: Array, is_plain: bool) -> Verdict | None:
     """``view`` is roughly the map between their full sizes; exactly, if they have no texture."""
     photos = first, second
@@ -57,6 +74,7 @@ def compare(first: Photo, second: Photo, view: Array, is_plain: bool) -> Verdict
             return None
         if min(max(each.grey.shape) for each in photos) > _FINER_SIDE:
             view = refined(first.grey, second.grey, view, _FINER_SIDE)[0]
+    view = snapped(view, second.grey.shape[::-1], _WHOLE_PIXELS)
     verdict = _Comparison(photos, view, to_full[0] @ view @ np.linalg.inv(to_full[1])).judge(
         is_plain
     )
@@ -74,8 +92,7 @@ class _Comparison:
         first, second = self.photos
         scale = scale_of(self.view)
         areas = first.grey.size, second.grey.size * scale**2
-        laid = overlay(first.rgb, second.rgb, self.view, COMPARED_SIDE)
-        if laid is None or min(areas) < _LEAST_SHARED * max(areas):
+        if min(areas) < _LEAST_SHARED * max(areas):
             return None
         surrounds = (
             surround_of(first.rgb, self.sizes[1], self.view),
@@ -87,6 +104,8 @@ class _Comparison:
         if any(noted[0][tag] != noted[1][tag] for tag in noted[0].keys() & noted[1].keys()):
             return Verdict(False, "another shot, by the camera's notes")
 
+        if (laid := overlay(first.rgb, second.rgb, self.view, COMPARED_SIDE)) is None:
+            return None
         if isinstance(toned := self._toned(laid, is_plain), Verdict):
             return toned
         layers, edits = toned

@@ -22,6 +22,10 @@ def surround_of(pixels: Array, other_size: tuple[int, ...], view: Array) -> Surr
     A border or a screen is mostly plain, and meets the other picture in a seam. Anything else is
     more of the picture.
     """
+    outline = corners_of(other_size, view).astype(np.float32)
+    frame = corners_of(pixels.shape[1::-1], np.eye(3)).astype(np.float32)
+    if cv2.intersectConvexConvex(outline, frame)[0] > (1 - _SLIVER / 2) * pixels[..., 0].size:
+        return "nothing"
     small, to_small = shrunk(pixels, *[_SIDE / max(pixels.shape[:2])] * 2)
     corners, inside = corners_of(other_size, to_small @ view), np.zeros(small.shape[:2], np.uint8)
     cv2.fillConvexPoly(inside, np.rint(corners).astype(np.int32), 1)

@@ -5,7 +5,7 @@ import numpy as np
 from scipy import fft
 
 from bovw._core.schema import Array
-from bovw.duplicates.alignment import Overlay, scale_of, warped
+from bovw.duplicates.alignment import Overlay, scale_of, snapped, warped
 from bovw.duplicates.photo import Photo
 
 _PATCH, _LARGEST_PATCH = 256, 1024
@@ -115,8 +115,6 @@ def _patches(
     size = round(count * scale)
     step = count / size
     place = np.array([[step, 0, left + (step - 1) / 2], [0, step, top + (step - 1) / 2], [0, 0, 1]])
-    to_pixels = to_other @ place
-    if np.abs(to_pixels - np.rint(to_pixels))[:2].max(axis=0) @ (size, size, 1) < 0.3:
-        to_pixels = np.rint(to_pixels)  # the very pixels
+    to_pixels = snapped(to_other @ place, (size, size), 0.3)
     seen = warped(other, to_pixels, (size, size), cv2.INTER_LANCZOS4)
     return own[top : top + count, left : left + count].astype(np.float32), seen.astype(np.float32)

@@ -8,7 +8,7 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw.duplicates.candidates import Candidate
 from bovw.duplicates.comparison import Verdict
-from bovw.duplicates.survey import Survey
+from bovw.duplicates.survey import SURE_INLIERS, Survey
 
 type Verdicts = dict[tuple[int, int], Verdict | None]
 
@@ -48,8 +48,9 @@ def form_sets(
                         continue
                     pair = min(picture, other), max(picture, other)
                     if pair not in verdicts:
+                        ordered = view if picture < other else np.linalg.inv(view)
                         verdicts[pair] = survey.verdict(
-                            *pair, view if picture < other else np.linalg.inv(view), is_plain
+                            *pair, ordered, SURE_INLIERS * (not is_plain)
                         )
                     if verdict := verdicts[pair]:
                         yield other, as_seen_by(picture, other, verdict)

@@ -15,11 +15,13 @@ from bovw._core.schema import Array
 from bovw._runtime import parallel
 from bovw.duplicates.cache import Cache
 from bovw.duplicates.candidates import Candidate, find_candidates
-from bovw.duplicates.comparison import Verdict, compare
+from bovw.duplicates.comparison import Verdict, compare, may_line_up
 from bovw.duplicates.photo import Photo
 from bovw.duplicates.sketch import Sketch
 from bovw.io.identity import full_name, stamp
 from bovw.io.image_set import ImageSet
+
+SURE_INLIERS = 40  # a match with fewer is first tried on the previews
 
 _REMEMBERED_PHOTOS = 8
 
@@ -77,7 +79,7 @@ class Survey:
         verdicts = {}
         with progress.stage("Comparing likely copies", len(candidates)) as advance:
             found = parallel.imap(
-                lambda each: self.verdict(*each[:2], each.view, not each.inliers),
+                lambda each: self.verdict(*each[:2], each.view, each.inliers),
                 candidates,
                 self._n_jobs,
             )
@@ -86,9 +88,7 @@ class Survey:
                 advance()
         return verdicts
 
-    def verdict(
-        self, first: int, second: int, view: Array | None, is_plain: bool
-    ) -> Verdict | None:
+    def verdict(self, first: int, second: int, view: Array | None, inliers: int) -> Verdict | None:
         if view is None:
             return None
         key = self.fingerprints[first], self.fingerprints[second]
@@ -96,14 +96,15 @@ class Survey:
             fields = json.loads(content)
             if fields is None:
                 return None
-            one, other = (box and tuple(box) for box in fields.pop())
-            return Verdict(*fields)._replace(boxes=(one, other))
+            here, there = (box and tuple(box) for box in fields.pop())
+            return Verdict(*fields)._replace(boxes=(here, there))
         positions = self.files[first][0], self.files[second][0]
         try:
             with parallel.serial_blas(), parallel.serial_opencv():
-                found = compare(
-                    self._photo(positions[0]), self._photo(positions[1]), view, is_plain
-                )
+                is_doubtful, found = 0 < inliers < SURE_INLIERS, None
+                if not is_doubtful or may_line_up(self._sketch(first), self._sketch(second), view):
+                    one, other = map(self._photo, positions)
+                    found = compare(one, other, view, is_plain=not inliers)
         except UnreadableImageError:  # it has gone since
             return None
         if any(stamp(self.images.items[each]) != self._keys[each][1] for each in positions):
