@@ -23,6 +23,8 @@ SUITES = (
     "growth",
     "duplicates",
     "places",
+    "dbow",
+    "pairs",
     "learned",
     "large_index",
     "million",

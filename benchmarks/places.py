@@ -2,6 +2,7 @@
 
 import csv
 from importlib.util import find_spec
+from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 
 import bovw
 from benchmarks.harness import Row, Tables, best_time
+from bovw._core.schema import Array
 from bovw.places.routes import follow_route
 
 
@@ -41,6 +43,17 @@ def run(data: Path) -> Tables:
     seconds, _ = best_time(lambda: list(map(bovw.LoopDetector().add, frames)))
     row = {"gardens by night, `--sequence`": f"{placed:.0%}"}
     yield "Routes", [row | {"640 × 480 frames a second, one at a time": f"{200 / seconds:.0f}"}]
+    yield "ms a frame, after many", [{f"{n:,}": _after(n, frames) for n in (1000, 50_000)}]
+
+
+def _after(count: int, frames: list[Array]) -> str:
+    """The earlier keyframes are the first walk's, with their codes shuffled."""
+    detector, rng = bovw.LoopDetector().start(), np.random.default_rng(0)
+    for glance in islice(cycle(map(detector.glance, frames[:100])), count - 100):
+        other = glance._replace(code=rng.permutation(glance.code))
+        detector._remember(other, glance.landmarks, np.zeros(len(detector.codes_), np.float32))
+    seconds, _ = best_time(lambda: list(map(detector.add, frames)))
+    return f"{1000 * seconds / len(frames):.1f}"
 
 
 def _closures(

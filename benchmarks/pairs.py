@@ -1,0 +1,81 @@
+"""Pairs for COLMAP, which must be on the path: one Oxford landmark among other photos."""
+
+import json
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import bovw
+from benchmarks.harness import Row, Tables, best_time, command
+
+N_EACH, N_REGISTERED, TOP = 50, 40, 10
+_EXTRACTING = {"SiftExtraction.use_gpu": 0, "SiftExtraction.max_num_features": 1024}
+
+
+def run(data: Path) -> Tables:
+    landmark, others = photos_of(data)
+    with tempfile.TemporaryDirectory() as scratch:
+        rows = registered(Path(scratch), landmark[:N_REGISTERED], others)
+    yield f"{N_REGISTERED} photos of a landmark among {len(others)} others", rows
+    with tempfile.TemporaryDirectory() as scratch:
+        yield f"Seconds, for {2 * N_EACH} photos", [_race(Path(scratch), landmark, others)]
+
+
+def photos_of(data: Path) -> tuple[list[Path], list[Path]]:
+    query = json.loads((data / "oxford/queries.json").read_text())[0]
+    rng, folder = np.random.default_rng(0), data / "oxford/images"
+    others = {path.name for path in folder.iterdir()} - {*query["relevant"], *query["ignored"]}
+    landmark = rng.choice(sorted(query["relevant"]), N_EACH, False)
+    return [folder / n for n in landmark], [folder / n for n in rng.permutation(sorted(others))]
+
+
+def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[Row]:
+    """Pairs are chosen among all the photos. COLMAP sees only the landmark's, to save hours."""
+    listed, names = scratch / "pairs.txt", {path.name for path in landmark}
+    pairs = bovw.choose_pairs(_folder(scratch / "all", landmark + others), listed, TOP)
+    photos, bare = _folder(scratch / "photos", landmark), scratch / "bare.db"
+    _colmap("feature_extractor", bare, image_path=photos, **_EXTRACTING)
+
+    def row(label: str, count: int, matcher: str, **options: object) -> Row:
+        database, sparse = shutil.copy(bare, scratch / f"{matcher}.db"), scratch / matcher
+        _colmap(matcher, database, **options, **{"SiftMatching.use_gpu": 0})
+        sparse.mkdir()
+        _colmap("mapper", database, image_path=photos, output_path=sparse)
+        models = [path.read_bytes() for path in sparse.glob("*/images.bin")]
+        most = max(sum(name.encode() in model for name in names) for model in models)
+        return {"": label, "Pairs": str(count), "Photos in one model": str(most)}
+
+    n_chosen = sum(map(names.issuperset, pairs))
+    return [
+        row("bovw's", n_chosen, "matches_importer", match_list_path=listed, match_type="pairs"),
+        row("All", len(names) * (len(names) - 1) // 2, "exhaustive_matcher"),
+    ]
+
+
+def _race(scratch: Path, landmark: list[Path], others: list[Path]) -> Row:
+    photos = _folder(scratch / "photos", landmark + others[:N_EACH])
+    bare, tree = scratch / "bare.db", {"vocab_tree_path": scratch / "tree.bin"}
+    ours = command("bovw", "pairs", photos, "-o", scratch / "pairs", "--top", TOP, "--json", "-q")
+    sizes = {"num_visual_words": 8192, "num_iterations": 3}
+    times = {
+        "`bovw pairs`": ours.seconds,
+        "COLMAP: extracting": _colmap("feature_extractor", bare, image_path=photos, **_EXTRACTING),
+        "Building its tree": _colmap("vocab_tree_builder", bare, **tree, **sizes),
+        "Retrieving": _colmap("vocab_tree_retriever", bare, **tree, num_images=TOP),
+    }
+    return {name: f"{seconds:.1f}" for name, seconds in times.items()}
+
+
+def _folder(folder: Path, paths: list[Path]) -> Path:
+    folder.mkdir()
+    for path in paths:
+        shutil.copy(path, folder)
+    return folder
+
+
+def _colmap(step: str, database: Path, **options: object) -> float:
+    words = [f"--{key}={value}" for key, value in (options | {"database_path": database}).items()]
+    return best_time(lambda: subprocess.check_output(["colmap", step, *words]))[0]
