@@ -13,7 +13,7 @@ from bovw.classify.evidence import telling_words
 from bovw.classify.sweep import Sweep
 from bovw.io.pictures import embedded
 from bovw.report import charts
-from bovw.report.page import contact_sheet, write_page
+from bovw.report.page import contact_sheet, shortener, write_page
 
 _MISTAKES = 24
 _TABLE_CLASSES = 30  # past this, the confusion matrix is a picture
@@ -34,6 +34,7 @@ def write_classification_report(
         "classification.html",
         figures=assessment.summary(),
         notes=assessment.notes(),
+        short=shortener(map(assessment.data.images.name, scores.positions.tolist())),
         classes=scores.classes,
         shares=shares,
         confusion_picture=charts.confusion_matrix(shares) if is_large else None,

@@ -17,7 +17,7 @@ from bovw.duplicates.results import Duplicates, File, Match
 from bovw.io.identity import way_to
 from bovw.io.output import blaming
 from bovw.io.pictures import thumbnail
-from bovw.report.page import write_page
+from bovw.report.page import shortener, write_page
 
 _SIDE, _EMBEDDED, _MOST_SIMILAR = 320, 200, 1000
 _THUMBNAILS = ".bovw-thumbnails"  # hidden, so that no command takes them for photos
@@ -40,10 +40,12 @@ def write_duplicates_report(
         for number, picture in enumerate(pictures.values())
     }
 
+    short = shortener(file.path for file in files)
+
     def card(file: File, match: Match | None) -> dict[str, Any]:
         facts = Entry.of(file, not (match and match.is_spare))._asdict() | {
             "name": file.path.name,
-            "folder": str(file.path.parent),
+            "folder": short(file.path.parent),
             "size": file.size,
             "bytes": file.n_bytes,
             "date": f"{datetime.fromtimestamp(max(file.modified, 0)):%Y-%m-%d %H:%M}",

@@ -7,7 +7,7 @@ from bovw._core import progress
 from bovw._runtime import parallel
 from bovw.groups.organization import Organization
 from bovw.io.pictures import embedded, thumbnail
-from bovw.report.page import write_page
+from bovw.report.page import shortener, write_page
 
 _SIDE, _THUMBNAILS, _SETS_SHOWN, _COPIES_SHOWN = 180, 2400, 300, 12
 
@@ -17,10 +17,12 @@ def write_organization_report(path: Path, found: Organization, n_jobs: int | Non
     groups = [[p for p in members if p not in copies][:share] for members in found.groups]
     sets = [members[:_COPIES_SHOWN] for members in found.duplicates[:_SETS_SHOWN]]
 
+    short = shortener(found.paths)
+
     def card(image: Path) -> dict[str, Any]:
         picture = thumbnail(image, _SIDE)
         return {
-            "path": image,
+            "path": short(image),
             "source": embedded(picture.pixels),
             "size": picture.full_size,
         }

@@ -1,6 +1,7 @@
 """Writing a page: a template, with its pictures inside it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,14 @@ def write_page(path: Path, template: str, **context: Any) -> None:
     page = environment.get_template(template).render(context)
     with replacing(path, REPORT_FILE) as temporary:
         temporary.write_text(page, "utf-8", "backslashreplace")
+
+
+def shortener(paths: Iterable[object]) -> Callable[[object], str]:
+    """Spells paths from the folder that holds them all, since a page may be passed on."""
+    folders = {Path(str(path)).parent.parts for path in paths}
+    shared = takewhile(lambda names: len(set(names)) == 1, zip(*folders, strict=False))
+    depth = max(0, len(list(shared)) - 1)
+    return lambda path: Path(*Path(str(path)).parts[depth:]).as_posix()
 
 
 def percent(share: float | None, digits: int = 1) -> str:

@@ -12,7 +12,7 @@ from bovw.classify.prediction import Predictions
 from bovw.io.image_set import ImageSet
 from bovw.io.images import read_image
 from bovw.io.pictures import embedded
-from bovw.report.page import MAX_PHOTOS_SHOWN, write_page
+from bovw.report.page import MAX_PHOTOS_SHOWN, shortener, write_page
 
 _SIDE = 480
 _FOR, _AGAINST = np.array([235, 60, 10]), np.array([10, 100, 235])
@@ -38,7 +38,8 @@ def write_prediction_report(
     shown = [
         each for _, each in images.only(answer_at).map(illustrated, "Explaining", model.n_jobs)
     ]
-    write_page(path, "prediction.html", answers=shown, total=len(answers))
+    short = shortener(each["path"] for each in shown)
+    write_page(path, "prediction.html", answers=shown, total=len(answers), short=short)
 
 
 def _overlaid(photo: Array, heat: Array) -> Array:

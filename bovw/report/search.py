@@ -11,7 +11,7 @@ from bovw._runtime import parallel
 from bovw.io.images import Picture
 from bovw.io.pictures import embedded, thumbnail
 from bovw.io.regions import Region
-from bovw.report.page import write_page
+from bovw.report.page import shortener, write_page
 from bovw.search.results import Hit, SearchResult
 
 _SIDE, _SMALL_SIDE, _GAP = 400, 240, 8
@@ -45,7 +45,11 @@ def write_search_report(
 
     shown = parallel.map_all(illustrated, results[:_QUERIES_SHOWN], n_jobs)
     n_matched = sum(result.matched for _, result in results)
-    write_page(path, "search.html", queries=shown, total=len(results), n_matched=n_matched)
+    names = {
+        "short_query": shortener(each["path"] for each in shown),
+        "short_hit": shortener(hit.source for each in shown for hit, _ in each["hits"] if hit.path),
+    }
+    write_page(path, "search.html", queries=shown, total=len(results), n_matched=n_matched, **names)
 
 
 def _joined(query: Picture, hit: Hit) -> Array:

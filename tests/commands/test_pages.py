@@ -70,6 +70,14 @@ def test_a_page_draws_its_pictures_and_fits_the_screen(demo, tmp_path, name, wid
         assert seen["inFirstRow"] == (3 if width > 1000 else 1)
 
 
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_shows_no_path_from_the_root(demo, data, name):
+    page = (demo / f"{name}.html").read_text("utf-8")
+    page = re.sub(r'"path": "[^"]*"', "", page)  # which a saved choice of duplicates needs
+    assert data.as_posix() not in page
+    assert name != "search" or "photos/cat.jpg" in page
+
+
 @pytest.mark.skipif(os.name == "nt", reason="Windows allows no such name")
 def test_a_name_stays_text(cli, data, tmp_path):
     photo = shutil.copy(data / "photos/cat.jpg", tmp_path / "<b>\x1b[31m.jpg")
