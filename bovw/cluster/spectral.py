@@ -65,7 +65,10 @@ class SpectralClustering(DistanceClusterer):
         else:
             rows = rows - np.median(rows, axis=0)  # scikit-learn's products cancel far from 0
         count = min(self.n_neighbors, max(2, len(rows) // (2 * self.n_clusters)), len(rows) - 1)
-        links = sparse.csr_array(kneighbors_graph(rows, count, metric=metric, p=self.p))
+        n_jobs = parallel.worker_count(self.n_jobs)
+        links = sparse.csr_array(
+            kneighbors_graph(rows, count, metric=metric, p=self.p, n_jobs=n_jobs)
+        )
         return (links + links.T) / 2
 
     def embed(self, graph: sparse.csr_array, count: int) -> Array:

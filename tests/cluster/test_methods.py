@@ -172,6 +172,14 @@ def test_linkage_is_scipys(rng, linkage):
     assert [len(set(tree.cut(count))) for count in (1, 2, 17, 300)] == [1, 2, 17, 300]
 
 
+@pytest.mark.parametrize("shape", [(2, 1), (3, 2), (200, 1), (500, 3), (60, 40)])
+def test_single_linkage_bears_ties_and_repeated_rows(rng, shape):
+    rows = rng.integers(8, size=shape) + 1e6
+    merges = AgglomerativeClustering(1, linkage="single").fit(rows).merges_
+    expected = hierarchy.linkage(rows, "single")
+    np.testing.assert_allclose(hierarchy.cophenet(merges), hierarchy.cophenet(expected))
+
+
 def test_a_dendrogram_by_hand():
     rows = [(0, 2), (2, 0), (3, 1), (5, 1)]
     method = AgglomerativeClustering(linkage="complete", metric="chebyshev", distance_threshold=1)

@@ -15,6 +15,7 @@ from bovw.cluster.any_distance import DistanceClusterer
 from bovw.cluster.base import check_count
 from bovw.cluster.distances import DistanceMetric
 from bovw.cluster.hierarchy.dendrogram import Dendrogram
+from bovw.cluster.hierarchy.single_linkage import MAX_COLUMNS, single_linkage
 
 
 @register("agglomerative", "clusterer")
@@ -62,14 +63,22 @@ class AgglomerativeClustering(DistanceClusterer):
         check_count(len(rows), count or 1)
         self._check_pairs(len(rows))
         with progress.stage(f"Clustering {len(rows):,} rows"):
-            order = _central_first(distance, rows)
-            pairs = distance.condensed(distance.take(rows, order))
-            self.merges_ = hierarchy.linkage(pairs, method) if len(pairs) else np.empty((0, 4))
-        joined = self.merges_[:, :2].astype(int)
-        self.merges_[:, :2] = np.sort(np.append(order, np.arange(len(rows), 2 * len(rows)))[joined])
+            self.merges_ = _merges(distance, rows, method)
+        self.merges_[:, :2].sort()
         self.labels_ = self.dendrogram_.cut(count, self.distance_threshold)
         self.n_clusters_ = int(self.labels_.max()) + 1
         return self
+
+
+def _merges(distance: DistanceMetric, rows: Array, method: str) -> Array:
+    if len(rows) == 1:
+        return np.empty((0, 4))
+    if (method, distance.metric) == ("single", "euclidean") and rows.shape[1] <= MAX_COLUMNS:
+        return single_linkage(rows)
+    order = _central_first(distance, rows)
+    merges: Array = hierarchy.linkage(distance.condensed(distance.take(rows, order)), method)
+    merges[:, :2] = np.append(order, np.arange(len(rows), 2 * len(rows)))[merges[:, :2].astype(int)]
+    return merges
 
 
 def _central_first(distance: DistanceMetric, rows: Array) -> Array:
