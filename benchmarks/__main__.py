@@ -19,6 +19,7 @@ SUITES = (
     "segment",
     "cutout",
     "search",
+    "verification",
     "retrieval",
     "growth",
     "duplicates",

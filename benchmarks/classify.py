@@ -23,6 +23,7 @@ def run(data: Path) -> Tables:
                     for preset in ("vlad", "fisher", "accurate")
                 },
                 "The usual script": command("benchmarks.peers.usual_script", data / name),
+                "The tuned script": command("benchmarks.peers.tuned_script", data / name),
                 "The VLFeat pipeline": command("benchmarks.peers.vlfeat_pipeline", data / name),
             }
             yield name, [_row(label, each) for label, each in runs.items()]

@@ -12,7 +12,7 @@ import bovw
 from benchmarks.harness import Row, Tables, best_time, command
 
 N_EACH, N_REGISTERED, TOP = 50, 40, 10
-_EXTRACTING = {"SiftExtraction.use_gpu": 0, "SiftExtraction.max_num_features": 1024}
+_ON_CPU = {"SiftExtraction.use_gpu": 0}
 
 
 def run(data: Path) -> Tables:
@@ -35,9 +35,11 @@ def photos_of(data: Path) -> tuple[list[Path], list[Path]]:
 def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[Row]:
     """Pairs are chosen among all the photos. COLMAP sees only the landmark's, to save hours."""
     listed, names = scratch / "pairs.txt", {path.name for path in landmark}
-    pairs = bovw.choose_pairs(_folder(scratch / "all", landmark + others), listed, TOP)
+    pairs = bovw.choose_pairs(_folder(scratch / "all", landmark + others))
+    chosen = list(filter(names.issuperset, pairs))
+    listed.write_text("".join(f"{a} {b}\n" for a, b in chosen))
     photos, bare = _folder(scratch / "photos", landmark), scratch / "bare.db"
-    _colmap("feature_extractor", bare, image_path=photos, **_EXTRACTING)
+    _colmap("feature_extractor", bare, image_path=photos, **_ON_CPU)
 
     def row(label: str, count: int, matcher: str, **options: object) -> Row:
         database, sparse = shutil.copy(bare, scratch / f"{matcher}.db"), scratch / matcher
@@ -48,9 +50,8 @@ def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[
         most = max(sum(name.encode() in model for name in names) for model in models)
         return {"": label, "Pairs": str(count), "Photos in one model": str(most)}
 
-    n_chosen = sum(map(names.issuperset, pairs))
     return [
-        row("bovw's", n_chosen, "matches_importer", match_list_path=listed, match_type="pairs"),
+        row("bovw's", len(chosen), "matches_importer", match_list_path=listed, match_type="pairs"),
         row("All", len(names) * (len(names) - 1) // 2, "exhaustive_matcher"),
     ]
 
@@ -60,9 +61,10 @@ def _race(scratch: Path, landmark: list[Path], others: list[Path]) -> Row:
     bare, tree = scratch / "bare.db", {"vocab_tree_path": scratch / "tree.bin"}
     ours = command("bovw", "pairs", photos, "-o", scratch / "pairs", "--top", TOP, "--json", "-q")
     sizes = {"num_visual_words": 8192, "num_iterations": 3}
+    few = _ON_CPU | {"SiftExtraction.max_num_features": 1024}
     times = {
         "`bovw pairs`": ours.seconds,
-        "COLMAP: extracting": _colmap("feature_extractor", bare, image_path=photos, **_EXTRACTING),
+        "COLMAP: extracting": _colmap("feature_extractor", bare, image_path=photos, **few),
         "Building its tree": _colmap("vocab_tree_builder", bare, **tree, **sizes),
         "Retrieving": _colmap("vocab_tree_retriever", bare, **tree, num_images=TOP),
     }

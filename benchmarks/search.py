@@ -3,7 +3,9 @@
 import tempfile
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -22,7 +24,7 @@ def run(data: Path) -> Tables:
     extractor, images = bovw.ImageIndex().default_parts()["extractor"], ImageSet(paths)
     features = [each for _, each in images.map(lambda i: extractor.extract(paths[i]), "", None)]
     yield "UKBench: quality", _quality(features)
-    yield "UKBench: time, without extraction or verification", _race(features)
+    yield "UKBench: from files to answers", _race(paths)
     yield "Planted photos", [_phone_photos(data)]
 
 
@@ -66,31 +68,36 @@ def _quality(features: list[bovw.Features]) -> list[Row]:
     return rows
 
 
-def _race(features: list[bovw.Features]) -> list[Row]:
-    ours, theirs = isolated(_ours, features), isolated(_asmk, features, old_blas=True)
+def _race(paths: list[Path]) -> list[Row]:
+    ours, theirs = isolated(_ours, paths), isolated(_asmk, paths, old_blas=True)
     return [
         {
             "": name,
-            "Vocabulary and index, s": f"{building:.1f}",
-            "Ratio": f"{building / ours[0]:.0f}",
-            "A query, ms": f"{1000 * query:.1f}",
-            "Its ratio": f"{query / ours[1]:.0f}",
+            "Indexing, s": f"{building:.1f}",
+            "A query, ms": f"{1000 * query:.0f}",
             f"N-S score of the first {_TIMED_QUERIES}": score,
         }
         for name, (building, query, score) in (("bovw", ours), ("asmk", theirs))
     ]
 
 
-def _ours(features: list[bovw.Features]) -> tuple[float, float, str]:
-    index = bovw.ImageIndex(n_candidates=0, random_state=0)
-    index.fit(features[:8]).search(features[0])  # imports and compiles
-    building, _ = best_time(lambda: index.fit(features))
-    queries = features[:_TIMED_QUERIES]
+def _ours(paths: list[Path]) -> tuple[float, float, str]:
+    index = bovw.ImageIndex(random_state=0)
+    index.fit(paths[:16]).search(paths[0])  # imports and compiles
+    building, _ = best_time(lambda: index.fit(paths))
+    queries = paths[:_TIMED_QUERIES]
     seconds, results = best_time(lambda: [index.search(each, 4) for each in queries])
     return building, seconds / len(queries), _n_s_score([[h.position for h in r] for r in results])
 
 
-def _asmk(features: list[bovw.Features]) -> tuple[float, float, str]:
+def _root_sift(path: Path) -> Array:
+    found = cv2.SIFT_create(2000, contrastThreshold=0.01).detectAndCompute(
+        cv2.imread(path, 0), None
+    )
+    return np.sqrt(found[1] / found[1].sum(axis=1, keepdims=True))
+
+
+def _asmk(paths: list[Path]) -> tuple[float, float, str]:
     from asmk import asmk_method
 
     similarity = {"similarity_threshold": 0.0, "alpha": 3.0}
@@ -102,14 +109,20 @@ def _asmk(features: list[bovw.Features]) -> tuple[float, float, str]:
         "query_ivf": shared
         | {"quantize": {"multiple_assignment": 5}, "search": {"topk": 4}, "similarity": similarity},
     }
-    rows = np.concatenate([each.descriptors for each in features]).astype(np.float32) / 512
-    owners = np.repeat(np.arange(len(features)), list(map(len, features)))
-    method = asmk_method.ASMKMethod.initialize_untrained(settings)
-    third = np.ascontiguousarray(rows[::3])
-    building, method = best_time(lambda: method.train_codebook(third).build_ivf(rows, owners))
-    asked = owners < _TIMED_QUERIES
-    seconds, answer = best_time(lambda: method.query_ivf(rows[asked], owners[asked]))
-    return building, seconds / _TIMED_QUERIES, _n_s_score(answer[2])
+
+    def build() -> Any:
+        with parallel.serial_opencv():
+            found = parallel.map_all(_root_sift, paths, None)
+        rows, owners = np.concatenate(found), np.repeat(np.arange(len(found)), [*map(len, found)])
+        method = asmk_method.ASMKMethod.initialize_untrained(settings)
+        return method.train_codebook(np.ascontiguousarray(rows[::6])).build_ivf(rows, owners)
+
+    def ask(path: Path) -> list[int]:
+        return method.query_ivf(rows := _root_sift(path), np.zeros(len(rows), int))[2][0]
+
+    building, method = best_time(build)
+    seconds, answers = best_time(lambda: list(map(ask, paths[:_TIMED_QUERIES])))
+    return building, seconds / _TIMED_QUERIES, _n_s_score(answers)
 
 
 def _phone_photos(data: Path) -> Row:

@@ -9,7 +9,7 @@ import numpy as np
 from bovw._core.schema import Array
 
 _library = ctypes.CDLL(ctypes.util.find_library("vl") or "libvl.so")
-_TYPE_FLOAT, _IMPROVED = 1, 3
+_TYPE_FLOAT, _KMEANS_START, _UNNORMALISED = 1, 0, 0
 
 
 class _DenseFilter(ctypes.Structure):
@@ -28,6 +28,7 @@ class _DenseFilter(ctypes.Structure):
 
 
 _library.vl_dsift_new_basic.restype = POINTER(_DenseFilter)
+_library.vl_gmm_new.restype = c_void_p
 _library.vl_set_num_threads(1)
 
 
@@ -44,8 +45,27 @@ def dense_sift(grey: Array, step: int, bin_size: int) -> tuple[Array, Array]:
     return descriptors, positions
 
 
+def gaussian_mixture(points: Array, count: int, iterations: int) -> list[Array]:
+    """``vl_gmm`` from a k-means start, on all cores: its weights, means and variances."""
+    points = np.ascontiguousarray(points, np.float32)
+    n_points, columns = map(c_ulonglong, points.shape)
+    handle = c_void_p(_library.vl_gmm_new(_TYPE_FLOAT, columns, c_ulonglong(count)))
+    _library.vl_gmm_set_initialization(handle, _KMEANS_START)
+    _library.vl_gmm_set_max_num_iterations(handle, c_ulonglong(iterations))
+    _library.vl_set_num_threads(0)
+    _library.vl_gmm_cluster(handle, c_void_p(points.ctypes.data), n_points)
+    _library.vl_set_num_threads(1)
+    found, matrix = [], (count, points.shape[1])
+    for name, shape in (("priors", (count,)), ("means", matrix), ("covariances", matrix)):
+        getter = getattr(_library, f"vl_gmm_get_{name}")
+        getter.restype = POINTER(c_float)
+        found.append(np.ctypeslib.as_array(getter(handle), shape).copy())
+    _library.vl_gmm_delete(handle)
+    return found
+
+
 def fisher_vector(points: Array, weights: Array, means: Array, variances: Array) -> Array:
-    """``vl_fisher_encode`` with its improved normalisation."""
+    """``vl_fisher_encode``, before any normalisation."""
     arrays = [
         np.ascontiguousarray(array, np.float32) for array in (means, variances, weights, points)
     ]
@@ -56,6 +76,6 @@ def fisher_vector(points: Array, weights: Array, means: Array, variances: Array)
     n_components, columns = map(c_ulonglong, means.shape)
     _library.vl_fisher_encode(
         *(out, _TYPE_FLOAT, means_at, columns, n_components, variances_at, weights_at),
-        *(points_at, c_ulonglong(len(points)), _IMPROVED),
+        *(points_at, c_ulonglong(len(points)), _UNNORMALISED),
     )
     return vector
