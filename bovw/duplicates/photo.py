@@ -1,5 +1,6 @@
 """A file whose pixels are about to be compared, and what its header says."""
 
+import os
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ class Header(NamedTuple):
     steps: Array | None = None
     is_lossy: bool = False
     has_more: bool = True
+    n_bytes: int = 0
 
     @classmethod
     def of(cls, image: Any) -> Header:
@@ -46,7 +48,7 @@ class Header(NamedTuple):
             steps = np.reshape(tables[0], (8, 8)) if tables else None
             has_more = found.format != "MPO" and getattr(found, "n_frames", 1) > 1
             is_lossy = found.format in ("JPEG", "MPO", "WEBP", "AVIF", "HEIF", "GIF")
-            return cls(exposure, has_camera, steps, is_lossy, has_more)
+            return cls(exposure, has_camera, steps, is_lossy, has_more, file.seek(0, os.SEEK_END))
         return cls({})
 
 

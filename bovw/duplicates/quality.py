@@ -1,5 +1,7 @@
 """Which of two copies holds more of the picture. Each answer is 0, 1, or None for neither."""
 
+from itertools import permutations
+
 import cv2
 import numpy as np
 from scipy import fft
@@ -10,6 +12,9 @@ from bovw.duplicates.photo import Photo
 
 _PATCH, _LARGEST_PATCH = 256, 1024
 _SAME_SCALE, _SOFTER, _ENLARGED, _EMPTY_BAND = 1.04, 0.6, 0.87, 0.15
+_INHERITED = 0.75  # the correlation of an enlargement with its source, in the highest band
+_BOOSTED = 1.15  # how much stronger the detail that both have is in the sharper one
+_FEWER_BYTES = 2.5  # more than a newer format saves at the same quality
 _NO_DETAIL = 0.8  # in grey levels, where rounding alone gives about as much
 _ON_LATTICE, _RICHER, _BLOCKS = 0.22, 1.015, 5000
 
@@ -28,19 +33,36 @@ def more_detailed(photos: tuple[Photo, Photo], view: Array, centre: Array) -> in
     window = [
         np.outer(*[np.sin(np.pi * (np.arange(len(p)) + 0.5) / len(p)) ** 0.5] * 2) for p in found
     ]
-    coarse, fine = (fft.dctn((p - p.mean()) * w) ** 2 for p, w in zip(found, window, strict=True))
+    coarse, fine = (fft.dctn((p - p.mean()) * w) for p, w in zip(found, window, strict=True))
+
+    def band(spectrum: Array, low: float, high: float) -> Array:
+        bands = np.maximum.outer(*[np.arange(len(spectrum)) / count] * 2)
+        return spectrum[(bands >= low) & (bands < high)]
 
     def power(spectrum: Array, low: float, high: float) -> float:
-        bands = np.maximum.outer(*[np.arange(len(spectrum)) / count] * 2)
-        return float(spectrum[(bands >= low) & (bands < high)].mean()) + 1e-9
+        return float(np.mean(band(spectrum, low, high) ** 2)) + 1e-9
+
+    def shared(low: float, high: float) -> float:
+        return float(np.mean(band(fine, low, high) * band(coarse, low, high)))
 
     gain = power(fine, 0.05, 0.3) / power(coarse, 0.05, 0.3)
     ratio = np.sqrt(power(fine, 0.7, 0.95) / power(coarse, 0.7, 0.95) / gain)
+    # A soft photo's copy may be the stronger by its artefacts, but the photo has no trace of those.
     if scale < _SAME_SCALE:
         middle = np.sqrt(power(fine, 0.35, 0.7) / power(coarse, 0.35, 0.7) / gain)
-        return small if middle < _SOFTER else 1 - small if middle > 1 / _SOFTER else None
+        weaker, contrast = (
+            (coarse if middle > 1 else fine),
+            found[1].std() / (found[0].std() + 1e-9),
+        )
+        boost = max(shared(*each) / power(weaker, *each) for each in ((0.1, 0.35), (0.35, 0.7)))
+        boost /= contrast if middle > 1 else 1 / (contrast + 1e-9)
+        is_clear = not _SOFTER <= middle <= 1 / _SOFTER and boost > _BOOSTED
+        return (1 - small if middle > 1 else small) if is_clear else None
     is_empty = scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
-    return small if ratio < _ENLARGED and is_empty else 1 - small
+    kinship = shared(0.7, 0.95) / np.sqrt(power(fine, 0.7, 0.95) * power(coarse, 0.7, 0.95))
+    is_from_camera = photos[1 - small].header.has_camera and not photos[small].header.has_camera
+    is_enlarged = ratio < _ENLARGED and is_empty and kinship > _INHERITED and not is_from_camera
+    return small if is_enlarged else 1 - small
 
 
 def source(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
@@ -70,6 +92,10 @@ def source(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | Non
 
 def less_compressed(photos: tuple[Photo, Photo]) -> int | None:
     """The one in which compression, now or earlier, has set fewer frequencies to zero."""
+    for number, (own, other) in enumerate(permutations(photo.header for photo in photos)):
+        # Formats other than JPEG have other blocks, so their damage looks like detail here.
+        if other.is_lossy and other.steps is None and own.n_bytes > _FEWER_BYTES * other.n_bytes:
+            return number
     shares = []
     for grey in (photo.whole.grey for photo in photos):
         rows, columns = np.floor_divide(grey.shape, 8)

@@ -139,7 +139,10 @@ class Vocabulary(TransformerMixin, Estimator):
         if sample.metric != "hamming" and (self.pca or self.position):
             self.projection_ = fit_projection(sample.descriptors, self.pca, self.position)
         learn = self._learn_tree if self.branching else self._learn_flat
-        with progress.stage(f"Learning {self.n_words:,} words"), progress.silenced():
+        with (
+            progress.stage(f"Learning {self.n_words:,} word{'s' * (self.n_words != 1)}"),
+            progress.silenced(),
+        ):
             n_used = learn(self.points(sample))
         if n_used < self.n_words:
             message = f"only {n_used:,} of {self.n_words:,} words are used: few descriptors differ"

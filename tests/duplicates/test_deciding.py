@@ -70,6 +70,16 @@ def test_a_lossless_copy_of_a_jpeg_and_a_rougher_jpeg_both_go(original, tmp_path
     assert {path.name for path in bovw.find_duplicates(tmp_path).duplicate_of.values()} == {"z.jpg"}
 
 
+@pytest.mark.parametrize("name", ["sent.jpg", "sent.webp"])
+@pytest.mark.parametrize("side", [600, 1100])
+def test_the_artefacts_of_a_copy_are_no_detail(original, tmp_path, name, side):
+    soft = original.resize((1100, 1100)).filter(ImageFilter.GaussianBlur(2))
+    soft.save(tmp_path / "z.jpg", quality=94)
+    with Image.open(tmp_path / "z.jpg") as saved:
+        saved.resize((side, side)).save(tmp_path / name, quality=60)
+    assert [found.keep.name for found in bovw.find_duplicates(tmp_path)] == ["z.jpg"]
+
+
 def bills(original):
     page = Image.new("RGB", (900, 1200), "white")
     page.paste(original.resize((150, 130)), (40, 30))
