@@ -23,6 +23,7 @@ SUITES = (
     "retrieval",
     "growth",
     "duplicates",
+    "large_library",
     "places",
     "dbow",
     "pairs",

@@ -16,16 +16,18 @@ _ON_CPU = {"SiftExtraction.use_gpu": 0}
 
 
 def run(data: Path) -> Tables:
-    landmark, others = photos_of(data)
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = registered(Path(scratch), landmark[:N_REGISTERED], others)
-    yield f"{N_REGISTERED} photos of a landmark among {len(others)} others", rows
+    for name in ("hertford", "all_souls"):
+        landmark, others = photos_of(data, name)
+        with tempfile.TemporaryDirectory() as scratch:
+            rows = registered(Path(scratch), landmark[:N_REGISTERED], others)
+        yield f"{N_REGISTERED} photos of {name} among {len(others)} others", rows
     with tempfile.TemporaryDirectory() as scratch:
         yield f"Seconds, for {2 * N_EACH} photos", [_race(Path(scratch), landmark, others)]
 
 
-def photos_of(data: Path) -> tuple[list[Path], list[Path]]:
-    query = json.loads((data / "oxford/queries.json").read_text())[0]
+def photos_of(data: Path, name: str) -> tuple[list[Path], list[Path]]:
+    queries = json.loads((data / "oxford/queries.json").read_text())
+    query = next(each for each in queries if each["query"].startswith(name))
     rng, folder = np.random.default_rng(0), data / "oxford/images"
     others = {path.name for path in folder.iterdir()} - {*query["relevant"], *query["ignored"]}
     landmark = rng.choice(sorted(query["relevant"]), N_EACH, False)
@@ -47,8 +49,8 @@ def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[
         sparse.mkdir()
         _colmap("mapper", database, image_path=photos, output_path=sparse)
         models = [path.read_bytes() for path in sparse.glob("*/images.bin")]
-        most = max(sum(name.encode() in model for name in names) for model in models)
-        return {"": label, "Pairs": str(count), "Photos in one model": str(most)}
+        sizes = sorted(sum(name.encode() in model for name in names) for model in models)
+        return {"": label, "Pairs": str(count), "Photos in each model": str(sizes[::-1])}
 
     return [
         row("bovw's", len(chosen), "matches_importer", match_list_path=listed, match_type="pairs"),
