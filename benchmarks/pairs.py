@@ -43,8 +43,8 @@ def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[
     photos, bare = _folder(scratch / "photos", landmark), scratch / "bare.db"
     _colmap("feature_extractor", bare, image_path=photos, **_ON_CPU)
 
-    def row(label: str, count: int, matcher: str, **options: object) -> Row:
-        database, sparse = shutil.copy(bare, scratch / f"{matcher}.db"), scratch / matcher
+    def row(label: str, count: object, matcher: str, start: Path = bare, **options: object) -> Row:
+        database, sparse = shutil.copy(start, scratch / f"{matcher}.db"), scratch / matcher
         _colmap(matcher, database, **options, **{"SiftMatching.use_gpu": 0})
         sparse.mkdir()
         _colmap("mapper", database, image_path=photos, output_path=sparse)
@@ -52,8 +52,16 @@ def registered(scratch: Path, landmark: list[Path], others: list[Path]) -> list[
         sizes = sorted(sum(name.encode() in model for name in names) for model in models)
         return {"": label, "Pairs": str(count), "Photos in each model": str(sizes[::-1])}
 
+    twice = {"TransitiveMatching.num_iterations": 2}
     return [
         row("bovw's", len(chosen), "matches_importer", match_list_path=listed, match_type="pairs"),
+        row(
+            "And their neighbours'",
+            "",
+            "transitive_matcher",
+            scratch / "matches_importer.db",
+            **twice,
+        ),
         row("All", len(names) * (len(names) - 1) // 2, "exhaustive_matcher"),
     ]
 
