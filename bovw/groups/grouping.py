@@ -11,6 +11,7 @@ from bovw._core import progress
 from bovw._core.errors import BovwWarning, require
 from bovw._core.schema import Array
 from bovw._runtime import parallel, remote
+from bovw.cluster.kmeans.small import few_centres
 from bovw.cluster.points import unit
 from bovw.cluster.spectral import SpectralClustering
 from bovw.encode.pooled import Pooled
@@ -20,9 +21,11 @@ from bovw.features.color import DenseColor
 from bovw.features.dense_sift import DenseSIFT
 from bovw.features.learned import Learned
 from bovw.io.image_set import ImageSet
+from bovw.neighbors.codebook import Codebook
 
 _COLOR_WEIGHT, _COMPONENTS = 0.8, 64
 _NEIGHBOURS, _MOST_GROUPS = 6, 64
+_STARTS, _FINALISTS = 3, 5  # every number of groups is tried roughly, and the best few with care
 _RESOLUTION = 1.5  # plain modularity, at 1, joins small groups that have little in common
 _SHARED_OBJECT = 2.0  # the weight of a verified match, where a mutual neighbour has 1
 
@@ -72,10 +75,19 @@ def find_groups(
     most = count or min(_MOST_GROUPS, n_photos // 2)
     with progress.stage("Grouping photos"), progress.silenced(), remote.on_cluster(None):
         graph = method.graph(vectors) + _SHARED_OBJECT * (shared + shared.T).sign()
-        embedding = method.embed(graph, most)
+        embedding, links = method.embed(graph, most), graph.tocoo()
+
+        def roughly(size: int) -> Array:
+            rows = unit(embedding[:, :size])
+            centres = few_centres(rows, size, np.random.default_rng(seed), n_starts=_STARTS)[0]
+            return Codebook(centres).nearest(rows)[0][:, 0]
+
+        sizes = list(range(count or 2, most + 1))
+        options = parallel.map_all(roughly, sizes, n_jobs)
+        scores = np.array([_modularity(links, labels) for labels in options])
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
-            options = [method.divide(embedding, k) for k in range(count or 2, most + 1)]
-    return max(options, key=lambda labels: _modularity(graph.tocoo(), labels))
+            options = [method.divide(embedding, sizes[i]) for i in np.argsort(-scores)[:_FINALISTS]]
+    return max(options, key=lambda labels: _modularity(links, labels))
 
 
 def _modularity(graph: sparse.coo_array, labels: Array) -> float:
