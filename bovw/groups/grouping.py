@@ -25,7 +25,7 @@ from bovw.neighbors.codebook import Codebook
 
 _COLOR_WEIGHT, _COMPONENTS = 0.8, 64
 _NEIGHBOURS, _MOST_GROUPS = 6, 64
-_STARTS, _FINALISTS = 3, 5  # every number of groups is tried roughly, and the best few with care
+_STARTS, _FINALISTS = 3, 12  # every number of groups is tried roughly, the best with care
 _RESOLUTION = 1.5  # plain modularity, at 1, joins small groups that have little in common
 _SHARED_OBJECT = 2.0  # the weight of a verified match, where a mutual neighbour has 1
 
