@@ -85,9 +85,11 @@ def _by_words(
             query = Query(
                 postings.frames_of(look), postings.size_of(look), (0, 0), bool(is_mirrored)
             )
-            own = np.array(rows[ends[number] : ends[number + 1]])
-            known = own[:, 3:], np.ascontiguousarray(own[:, None, :2])
-            words, signatures = embedding.quantise(look, 1, 1) if is_mirrored else known
+            if is_mirrored:
+                words, signatures = embedding.quantise(look, 1, 1)
+            else:
+                own = rows[ends[number] : ends[number + 1]]
+                words, signatures = building.words_and_signatures(own)
             ranking = Ranking(query, words, signatures, database, keeps_overlays=True)
             for seen in ranking.views(
                 [other for other in ranking.best(_NEIGHBOURS) if other != number]

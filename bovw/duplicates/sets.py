@@ -8,7 +8,7 @@ import numpy as np
 from bovw._core.schema import Array
 from bovw.duplicates.candidates import Candidate
 from bovw.duplicates.comparison import Verdict
-from bovw.duplicates.survey import SURE_INLIERS, Survey
+from bovw.duplicates.survey import Survey
 
 type Verdicts = dict[tuple[int, int], Verdict | None]
 
@@ -49,9 +49,7 @@ def form_sets(
                     pair = min(picture, other), max(picture, other)
                     if pair not in verdicts:
                         ordered = view if picture < other else np.linalg.inv(view)
-                        verdicts[pair] = survey.verdict(
-                            *pair, ordered, SURE_INLIERS * (not is_plain)
-                        )
+                        verdicts[pair] = survey.verdict(*pair, ordered, is_plain)
                     if verdict := verdicts[pair]:
                         yield other, as_seen_by(picture, other, verdict)
 

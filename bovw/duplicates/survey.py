@@ -21,8 +21,7 @@ from bovw.duplicates.sketch import Sketch
 from bovw.io.identity import full_name, stamp
 from bovw.io.image_set import ImageSet
 
-SURE_INLIERS = 40  # a match with fewer is first tried on the previews
-
+_SURE_INLIERS = 40  # a match with fewer is first tried on the previews
 _REMEMBERED_PHOTOS = 8
 
 
@@ -79,7 +78,9 @@ class Survey:
         verdicts = {}
         with progress.stage("Comparing likely copies", len(candidates)) as advance:
             found = parallel.imap(
-                lambda each: self.verdict(*each[:2], each.view, each.inliers),
+                lambda each: self.verdict(
+                    *each[:2], each.view, not each.inliers, 0 < each.inliers < _SURE_INLIERS
+                ),
                 candidates,
                 self._n_jobs,
             )
@@ -88,7 +89,9 @@ class Survey:
                 advance()
         return verdicts
 
-    def verdict(self, first: int, second: int, view: Array | None, inliers: int) -> Verdict | None:
+    def verdict(
+        self, first: int, second: int, view: Array | None, is_plain: bool, is_doubtful: bool = False
+    ) -> Verdict | None:
         if view is None:
             return None
         key = self.fingerprints[first], self.fingerprints[second]
@@ -101,10 +104,10 @@ class Survey:
         positions = self.files[first][0], self.files[second][0]
         try:
             with parallel.serial_blas(), parallel.serial_opencv():
-                is_doubtful, found = 0 < inliers < SURE_INLIERS, None
+                found = None
                 if not is_doubtful or may_line_up(self._sketch(first), self._sketch(second), view):
                     one, other = map(self._photo, positions)
-                    found = compare(one, other, view, is_plain=not inliers)
+                    found = compare(one, other, view, is_plain)
         except UnreadableImageError:  # it has gone since
             return None
         if any(stamp(self.images.items[each]) != self._keys[each][1] for each in positions):

@@ -83,10 +83,11 @@ def find_groups(
             return Codebook(centres).nearest(rows)[0][:, 0]
 
         sizes = list(range(count or 2, most + 1))
-        options = parallel.map_all(roughly, sizes, n_jobs)
-        scores = np.array([_modularity(links, labels) for labels in options])
+        if len(sizes) > _FINALISTS:
+            scores = [_modularity(links, each) for each in parallel.imap(roughly, sizes, n_jobs)]
+            sizes = [sizes[i] for i in np.argsort(np.negative(scores))[:_FINALISTS]]
         with warnings.catch_warnings(action="ignore", category=BovwWarning):
-            options = [method.divide(embedding, sizes[i]) for i in np.argsort(-scores)[:_FINALISTS]]
+            options = [method.divide(embedding, size) for size in sizes]
     return max(options, key=lambda labels: _modularity(links, labels))
 
 

@@ -79,6 +79,11 @@ def postings_of(features: Features, embedding: HammingEmbedding) -> Array:
     return np.hstack([packed, words.astype(np.uint64)])
 
 
+def words_and_signatures(rows: Array) -> tuple[Array, Array]:
+    """From `postings_of`, back to what `HammingEmbedding.quantise` gave."""
+    return np.array(rows[:, 3:]), np.array(rows[:, None, :2])
+
+
 def take_in(
     corpus: Corpus, keys: list[str], embedding: HammingEmbedding, kind: Kind, first_id: int
 ) -> tuple[Collection, Array]:
@@ -127,9 +132,9 @@ def rankings_of[Result](
     def search(image: int) -> tuple[int, Result]:
         own = np.array(rows[ends[image - first_id] : ends[image - first_id + 1]])
         query = Query(postings.unpack(own), tuple(shapes[image, :2].tolist()))
-        signatures = np.ascontiguousarray(own[:, None, :2])
+        words, signatures = words_and_signatures(own)
         code = database.codes_[image] if database.codes_.size else None
-        return image, use(image, Ranking(query, own[:, 3:], signatures, database, code=code))
+        return image, use(image, Ranking(query, words, signatures, database, code=code))
 
     images = [image for image in range(first_id, len(shapes)) if shapes[image, 2]]
     with progress.stage(description, len(images)) as advance, parallel.serial_blas():
