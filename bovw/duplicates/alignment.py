@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from bovw._core.schema import Array
+from bovw.duplicates.robust import quantile, trust
 
 _MARGIN = 3  # pixels at an edge that resampling spoils
 _TELLING_PIXELS, _MOST_STEPS, _SETTLED = 3000, 8, 0.02
@@ -18,6 +19,14 @@ class Overlay(NamedTuple):
     layers: tuple[Array, Array]
     is_shared: Array
     to_first: Array  # from the grid to the first picture
+
+
+class Fit(NamedTuple):
+    """A view, and how well two pictures agree under it. Both measures are 0 if unknown."""
+
+    view: Array
+    correlation: float = 0.0  # of the steepest pixels
+    miss: float = 0.0  # the median difference of all pixels, in grey levels
 
 
 def zoom(x: float, y: float) -> Array:
@@ -85,36 +94,48 @@ def overlay(first: Array, second: Array, view: Array, side: int) -> Overlay | No
     return Overlay(layers, is_shared, to_first)
 
 
-def refined(first: Array, second: Array, view: Array, side: int) -> tuple[Array, float]:
-    """A view of two grey pictures to a fraction of a pixel, and how well they then correlate.
+def refined(first: Array, second: Array, view: Array, side: int) -> Fit:
+    """A view of two grey pictures, to a fraction of a pixel.
 
     This is Lucas and Kanade's method, on the steepest pixels, with a curve for the tone. Pixels
     that disagree, as under a watermark, lose their say.
     """
     if (laid := overlay(first, second, view, side)) is None:
-        return view, 0.0
+        return Fit(view)
     fixed, moving = (cv2.GaussianBlur(each.astype(np.float32), (0, 0), 1) for each in laid.layers)
     across, down = (cv2.Sobel(fixed, -1, x, 1 - x, scale=1 / 8) for x in (1, 0))
     steepness = (cv2.magnitude(across, down) * laid.is_shared).ravel()
     step = 1 + len(steepness) // (5 * _TELLING_PIXELS)
-    places = step * np.flatnonzero(steepness[::step] > np.quantile(steepness[::step], 0.7))
+    places = step * np.flatnonzero(steepness[::step] > quantile(steepness[::step], 0.7))
     if len(places) < _FEWEST_PIXELS:
-        return view, 0.0
-    points = np.array([*np.divmod(places, fixed.shape[1])[::-1], np.ones(len(places))], np.float32)
+        return Fit(view)
+    points = _points_at(places, fixed)
     wanted, fix, weights = fixed.take(places), np.eye(3), np.ones(len(places), np.float32)
     motions = np.vstack([across.take(places) * points, down.take(places) * points]).astype(float)
     for _ in range(_MOST_STEPS):
-        x, y = (fix[:2] @ points).astype(np.float32)[:, None]
-        seen = cv2.remap(moving, x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)[0]
+        seen = _sampled(moving, fix[:2] @ points)
         terms = np.vstack([motions, points[2], seen, seen * seen / 255])
         weighted = terms * weights
         solution = np.linalg.lstsq(weighted @ terms.T, weighted @ wanted)[0]
-        misses = np.abs(solution @ terms - wanted)
-        weights = 1 / (1 + (misses / (3 * np.median(misses) + 0.1)) ** 2)
+        weights = trust(solution @ terms - wanted, 0.1)
         fix[:2] += (change := solution[:6].reshape(2, 3))
         if np.abs(change @ points).max() < _SETTLED:
             break
     correlation = np.corrcoef(wanted, seen)[0, 1] if np.ptp(seen) and np.ptp(wanted) else 0.0
     if not 0.5 < np.linalg.det(fix) < 2:
-        return view, 0.0
-    return laid.to_first @ np.linalg.inv(laid.to_first @ fix) @ view, float(correlation)
+        return Fit(view)
+    places = step * np.flatnonzero(laid.is_shared.ravel()[::step])[::7]
+    seen = _sampled(moving, fix[:2] @ _points_at(places, fixed))
+    misses = solution[6] + seen * (solution[7] + seen * solution[8] / 255) - fixed.take(places)
+    view = laid.to_first @ np.linalg.inv(laid.to_first @ fix) @ view
+    return Fit(view, float(correlation), quantile(np.abs(misses)))
+
+
+def _points_at(places: Array, pixels: Array) -> Array:
+    """Columns of x, y and 1."""
+    return np.array([*np.divmod(places, pixels.shape[1])[::-1], np.ones(len(places))], np.float32)
+
+
+def _sampled(pixels: Array, points: Array) -> Array:
+    x, y = points.astype(np.float32)[:, None]
+    return cv2.remap(pixels, x, y, cv2.INTER_CUBIC, None, cv2.BORDER_REPLICATE)[0]

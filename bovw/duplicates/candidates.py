@@ -24,10 +24,11 @@ from bovw.search.query import Query
 from bovw.search.ranking import Ranking
 from bovw.search.segments import Segment
 
-_NEIGHBOURS, _FEWEST_POINTS, _ENOUGH_TO_STRETCH = 12, 5, 12
+_NEIGHBOURS, _ALWAYS_CHECKED, _FEWEST_POINTS, _ENOUGH_TO_STRETCH = 12, 3, 5, 12
 _FEATURES_PER_WORD, _SAMPLED_FEATURES = 32, 1 << 20
 _POINT_TOLERANCE, _RIGID_SHARE = 1.3 / SIDE, 0.6  # of the longer side; of the points
 _MOST_SHEAR = 0.04
+_LEAST_VOTES = 0.002  # of those that a picture gives itself; the weakest copies get ten times that
 _FEW_FEATURES, _SAME_THUMBNAIL, _SAME_SHAPE = 60, 2.5, 0.02
 
 
@@ -80,7 +81,7 @@ def _by_words(
         return rows
 
     def matches_of(number: int) -> list[Candidate]:
-        found, features = [], sketch_of(number).features
+        found, features, least = [], sketch_of(number).features, 0.0
         for is_mirrored, look in enumerate((features, mirrored_sift(features))):
             query = Query(
                 postings.frames_of(look), postings.size_of(look), (0, 0), bool(is_mirrored)
@@ -91,9 +92,13 @@ def _by_words(
                 own = rows[ends[number] : ends[number + 1]]
                 words, signatures = building.words_and_signatures(own)
             ranking = Ranking(query, words, signatures, database, keeps_overlays=True)
-            for seen in ranking.views(
-                [other for other in ranking.best(_NEIGHBOURS) if other != number]
-            ):
+            least = least or _LEAST_VOTES * ranking.votes(number)
+            others = np.array(ranking.best(_NEIGHBOURS))
+            is_worth_it = (others != number) & (ranking.votes(others) >= least)
+            is_worth_it[:_ALWAYS_CHECKED] |= (others[:_ALWAYS_CHECKED] != number) & (
+                not is_mirrored
+            )
+            for seen in ranking.views(others[is_worth_it].tolist()):
                 if len(seen.points) >= _FEWEST_POINTS:
                     to_other = Query(seen.points, tuple(shapes[seen.image, :2].tolist())).to_pixels
                     view = _affine_view(seen.points)

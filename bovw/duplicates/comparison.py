@@ -7,7 +7,16 @@ import numpy as np
 
 from bovw._core.schema import Array
 from bovw.duplicates import quality, tone
-from bovw.duplicates.alignment import Overlay, corners_of, overlay, refined, scale_of, snapped, zoom
+from bovw.duplicates.alignment import (
+    Fit,
+    Overlay,
+    corners_of,
+    overlay,
+    refined,
+    scale_of,
+    snapped,
+    zoom,
+)
 from bovw.duplicates.differences import find_differences, marked_layer
 from bovw.duplicates.framing import Surround, surround_of
 from bovw.duplicates.photo import COMPARED_SIDE, Photo
@@ -17,6 +26,7 @@ type Box = tuple[float, ...]  # left, top, right and bottom, as shares of the pi
 
 _ROUGH_SIDE, _FINER_SIDE = 256, 800
 _LEAST_CORRELATION, _SIMILAR_CORRELATION, _LEAST_SHARED = 0.6, 0.85, 0.05
+_MOST_MISS = 6  # grey levels; a mark leaves most of a copy as it was
 _MOST_DISTORTION, _RIGHT_ANGLE = 0.012, 0.004
 _SAME_PLAIN_TONE = 1.5
 _TELLING_SHARE, _WHOLE_PIXELS = 0.15, 0.15  # of a preview's area; of a pixel
@@ -51,35 +61,42 @@ class _Edit(NamedTuple):
 def may_line_up(first: Sketch, second: Sketch, view: Array) -> bool:
     """Whether the files are worth reading again: the previews agree, or cannot tell."""
     greys = first.grey, second.grey
-    one, other = (
-        zoom(*np.divide(each.size, grey.shape[::-1]))
-        for each, grey in zip((first, second), greys, strict=True)
-    )
+    one, other = map(_to_full_size, greys, (first.size, second.size), strict=True)
     view = np.linalg.inv(one) @ view @ other
     areas = greys[0].size, greys[1].size * scale_of(view) ** 2
     if min(areas) < _TELLING_SHARE * max(areas):
         return True
-    correlation = refined(*greys, view, _ROUGH_SIDE)[1]
-    return not correlation or correlation >= _LEAST_CORRELATION
+    fit = refined(*greys, view, _ROUGH_SIDE)
+    return not fit.correlation or _is_promising(fit)
 
 
 def compare(first: Photo, second: Photo, view: Array, is_plain: bool) -> Verdict | None:
     """``view`` is roughly the map between their full sizes; exactly, if they have no texture."""
     photos = first, second
-    to_full = [zoom(*np.divide(each.picture.full_size, each.grey.shape[::-1])) for each in photos]
+    to_full = [_to_full_size(each.grey, each.picture.full_size) for each in photos]
     view, correlation = np.linalg.inv(to_full[0]) @ view @ to_full[1], 1.0
     if not is_plain:
-        view, correlation = refined(first.grey, second.grey, view, _ROUGH_SIDE)
-        if correlation < _LEAST_CORRELATION:
+        view, correlation, _ = fit = refined(first.grey, second.grey, view, _ROUGH_SIDE)
+        if not _is_promising(fit):
             return None
         if min(max(each.grey.shape) for each in photos) > _FINER_SIDE:
-            view = refined(first.grey, second.grey, view, _FINER_SIDE)[0]
+            view = refined(first.grey, second.grey, view, _FINER_SIDE).view
     view = snapped(view, second.grey.shape[::-1], _WHOLE_PIXELS)
     verdict = _Comparison(photos, view, to_full[0] @ view @ np.linalg.inv(to_full[1])).judge(
         is_plain
     )
     is_worth_a_look = correlation > _SIMILAR_CORRELATION and not is_plain
     return verdict if verdict and (verdict.is_copy or is_worth_a_look) else None
+
+
+def _to_full_size(grey: Array, size: tuple[int, int]) -> Array:
+    return zoom(*np.divide(size, grey.shape[::-1]))
+
+
+def _is_promising(fit: Fit) -> bool:
+    """Whether two pictures may be similar, or else a copy under a mark."""
+    is_marked = fit.correlation >= _LEAST_CORRELATION and fit.miss < _MOST_MISS
+    return fit.correlation > _SIMILAR_CORRELATION or is_marked
 
 
 class _Comparison:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from bovw._core.schema import Array
+from bovw.duplicates.robust import quantile
 
 _BLUR, _CHROMA_BLUR, _SHADE_BLUR = 0.8, 2.5, 19
 _LEAST_LEVELS, _LEAST_CHROMA, _LEAST_SHADE, _SIGMAS = 5.0, 8.0, 4.5, 6
@@ -33,8 +34,8 @@ def find_differences(layers: tuple[Array, Array], is_shared: Array, is_toned: bo
     gap = _less_sharpness(one - other, one + other, places) * is_shared
     contrast = cv2.max(_range_of(one, 5), _range_of(other, 5))
     sizes, edges = np.abs(gap.take(places)), contrast.take(places)
-    noise = 1.48 * np.median(sizes)
-    share = 9 * np.median((sizes / (edges + 1e-3))[edges > _EDGE]) if (edges > _EDGE).any() else 0
+    noise = 1.48 * quantile(sizes)
+    share = 9 * quantile((sizes / (edges + 1e-3))[edges > _EDGE]) if (edges > _EDGE).any() else 0
     limit = contrast * float(np.clip(share, _LEAST_SHARE, _MOST_SHARE))
     # A curve for each channel cannot follow what clipping and compression do to vivid colours.
     vividness = _vividness(first, second) * np.float32(_VIVID_SHARE * is_toned)
@@ -54,7 +55,7 @@ def find_differences(layers: tuple[Array, Array], is_shared: Array, is_toned: bo
     is_shaded = shade > vividness + float(_LEAST_SHADE + 2 * noise)
     for own, theirs in zip(first[1:], second[1:], strict=True):
         tint = np.abs(_blurred(cv2.subtract(own, theirs, dtype=cv2.CV_32F), _CHROMA_BLUR))
-        least = max(_LEAST_CHROMA, _SIGMAS * float(np.median(tint.take(places))))
+        least = max(_LEAST_CHROMA, _SIGMAS * quantile(tint.take(places)))
         is_shaded |= (
             tint
             > least
@@ -93,7 +94,7 @@ def marked_layer(layers: tuple[Array, Array], where: Array) -> int | None:
     is_neutral = max(share_towards(255), share_towards(0)) > _ONE_INK
     if is_neutral and _is_veil(over, under):
         return marked
-    strongest = np.median(over[sizes >= np.quantile(sizes, 0.9)], axis=0)
+    strongest = np.median(over[sizes >= quantile(sizes, 0.9)], axis=0)
     if not is_neutral and max(share_towards(128), share_towards(strongest)) < _ONE_INK:
         return None
     is_page = (

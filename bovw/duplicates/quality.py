@@ -12,6 +12,7 @@ from bovw.duplicates.photo import Photo
 
 _PATCH, _LARGEST_PATCH = 256, 1024
 _SAME_SCALE, _SOFTER, _ENLARGED, _EMPTY_BAND = 1.04, 0.6, 0.87, 0.15
+_MIDDLE, _HIGHEST = (0.35, 0.7), (0.7, 0.95)  # bands
 _INHERITED = 0.75  # the correlation of an enlargement with its source, in the highest band
 _BOOSTED = 1.15  # how much stronger the detail that both have is in the sharper one
 _FEWER_BYTES = 2.5  # more than a newer format saves at the same quality
@@ -19,50 +20,71 @@ _NO_DETAIL = 0.8  # in grey levels, where rounding alone gives about as much
 _ON_LATTICE, _RICHER, _BLOCKS = 0.22, 1.015, 5000
 
 
+class _Spectra:
+    """Two patches of one place. Frequencies are in shares of the highest that the coarser has."""
+
+    def __init__(self, coarse: Array, fine: Array) -> None:
+        self.scale, self.contrast = len(fine) / len(coarse), fine.std() / (coarse.std() + 1e-9)
+        self.coarse, self.fine = map(_spectrum, (coarse, fine))
+
+    def power(self, spectrum: Array, low: float, high: float) -> float:
+        return float(np.mean(self._band(spectrum, low, high) ** 2)) + 1e-9
+
+    def shared(self, low: float, high: float) -> float:
+        return float(np.mean(self._band(self.fine, low, high) * self._band(self.coarse, low, high)))
+
+    def ratio(self, low: float, high: float) -> float:
+        """The fine one's strength over the other's, beside the same in the low frequencies."""
+        here, below = (
+            self.power(self.fine, *band) / self.power(self.coarse, *band)
+            for band in ((low, high), (0.05, 0.3))
+        )
+        return float(np.sqrt(here / below))
+
+    def _band(self, spectrum: Array, low: float, high: float) -> Array:
+        first, stop = np.ceil(np.multiply((low, high), len(self.coarse))).astype(int)
+        return np.append(spectrum[first:stop, :stop], spectrum[:first, first:stop])
+
+
+def _spectrum(patch: Array) -> Array:
+    window = np.sin(np.pi * (np.arange(len(patch), dtype=np.float32) + 0.5) / len(patch)) ** 0.5
+    return fft.dctn((patch - patch.mean()) * window * window[:, None])
+
+
 def more_detailed(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
-    """``view`` and ``centre``, a shared place in the first photo, are in full-size pixels.
+    """``view`` and ``centre``, a shared place in the first photo, are in full-size pixels."""
+    small = int(scale_of(view) > 1)
+    large, found = 1 - small, _patches(photos, view, centre, small)
+    if found is None or np.abs(cv2.Laplacian(found[0], -1)).mean() < _NO_DETAIL:
+        return large if max(scale_of(view), 1 / scale_of(view)) > _SAME_SCALE else None
+    if (spectra := _Spectra(*found)).scale < _SAME_SCALE:
+        return (large if spectra.ratio(*_MIDDLE) > 1 else small) if _is_softened(spectra) else None
+    is_from_camera = photos[large].header.has_camera and not photos[small].header.has_camera
+    return small if not is_from_camera and _is_enlarged(spectra) else large
+
+
+def _is_softened(spectra: _Spectra) -> bool:
+    """Whether one has less of the detail that both have.
+
+    A soft photo's copy may be the stronger by its artefacts, but the photo has no trace of those.
+    """
+    ratio = spectra.ratio(*_MIDDLE)
+    weaker = spectra.coarse if ratio > 1 else spectra.fine
+    boost = max(spectra.shared(*b) / spectra.power(weaker, *b) for b in ((0.1, 0.35), _MIDDLE))
+    boost *= 1 / (spectra.contrast + 1e-9) if ratio > 1 else spectra.contrast
+    return not _SOFTER <= ratio <= 1 / _SOFTER and boost > _BOOSTED
+
+
+def _is_enlarged(spectra: _Spectra) -> bool:
+    """Whether the fine one was made from the coarse.
 
     Every resampling dims the finest detail. So in the highest band that both have, the source is
     the stronger, be it the larger or the smaller; and an enlargement has nothing above that band.
     """
-    small = int(scale_of(view) > 1)
-    found = _patches(photos, view, centre, small)
-    if found is None or np.abs(cv2.Laplacian(found[0], -1)).mean() < _NO_DETAIL:
-        return 1 - small if max(scale_of(view), 1 / scale_of(view)) > _SAME_SCALE else None
-    count, scale = len(found[0]), len(found[1]) / len(found[0])
-    window = [
-        np.outer(*[np.sin(np.pi * (np.arange(len(p)) + 0.5) / len(p)) ** 0.5] * 2) for p in found
-    ]
-    coarse, fine = (fft.dctn((p - p.mean()) * w) for p, w in zip(found, window, strict=True))
-
-    def band(spectrum: Array, low: float, high: float) -> Array:
-        bands = np.maximum.outer(*[np.arange(len(spectrum)) / count] * 2)
-        return spectrum[(bands >= low) & (bands < high)]
-
-    def power(spectrum: Array, low: float, high: float) -> float:
-        return float(np.mean(band(spectrum, low, high) ** 2)) + 1e-9
-
-    def shared(low: float, high: float) -> float:
-        return float(np.mean(band(fine, low, high) * band(coarse, low, high)))
-
-    gain = power(fine, 0.05, 0.3) / power(coarse, 0.05, 0.3)
-    ratio = np.sqrt(power(fine, 0.7, 0.95) / power(coarse, 0.7, 0.95) / gain)
-    # A soft photo's copy may be the stronger by its artefacts, but the photo has no trace of those.
-    if scale < _SAME_SCALE:
-        middle = np.sqrt(power(fine, 0.35, 0.7) / power(coarse, 0.35, 0.7) / gain)
-        weaker, contrast = (
-            (coarse if middle > 1 else fine),
-            found[1].std() / (found[0].std() + 1e-9),
-        )
-        boost = max(shared(*each) / power(weaker, *each) for each in ((0.1, 0.35), (0.35, 0.7)))
-        boost /= contrast if middle > 1 else 1 / (contrast + 1e-9)
-        is_clear = not _SOFTER <= middle <= 1 / _SOFTER and boost > _BOOSTED
-        return (1 - small if middle > 1 else small) if is_clear else None
-    is_empty = scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
-    kinship = shared(0.7, 0.95) / np.sqrt(power(fine, 0.7, 0.95) * power(coarse, 0.7, 0.95))
-    is_from_camera = photos[1 - small].header.has_camera and not photos[small].header.has_camera
-    is_enlarged = ratio < _ENLARGED and is_empty and kinship > _INHERITED and not is_from_camera
-    return small if is_enlarged else 1 - small
+    fine, coarse, power = spectra.fine, spectra.coarse, spectra.power
+    is_empty = spectra.scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
+    kinship = spectra.shared(*_HIGHEST) / np.sqrt(power(fine, *_HIGHEST) * power(coarse, *_HIGHEST))
+    return spectra.ratio(*_HIGHEST) < _ENLARGED and is_empty and kinship > _INHERITED
 
 
 def source(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:

@@ -76,7 +76,8 @@ class Survey:
     def verdicts(self, candidates: list[Candidate]) -> dict[tuple[int, int], Verdict | None]:
         candidates = [each for each in candidates if each.view is not None]
         verdicts = {}
-        with progress.stage("Comparing likely copies", len(candidates)) as advance:
+        stage = progress.stage("Comparing likely copies", len(candidates))
+        with stage as advance, parallel.serial_blas(), parallel.serial_opencv():
             found = parallel.imap(
                 lambda each: self.verdict(
                     *each[:2], each.view, not each.inliers, 0 < each.inliers < _SURE_INLIERS

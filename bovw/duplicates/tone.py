@@ -4,13 +4,18 @@ import cv2
 import numpy as np
 
 from bovw._core.schema import Array
+from bovw.duplicates.robust import trust
 
 _SAMPLED_PIXELS, _KNOTS = 6000, np.linspace(0, 255, 29)
 _TO_CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]).T
 _LUMA = np.array([0.299, 0.587, 0.114])
 _VIVID, _LEAST_VIVID_SHARE, _MOST_TURN = 14, 0.002, np.radians(17)
 _GREY = 1.0  # the chroma of noise, as a root mean square
-_SMOOTHING, _SAME_TONE = 1.0, 2.5
+_SAME_TONE = 2.5
+# A curve is a sum of hats, one on each knot, and is charged for its bends.
+_HATS = (1 - np.abs(np.arange(256)[:, None] - _KNOTS) / _KNOTS[1]).clip(0)
+_BENDS = np.diff(np.eye(len(_KNOTS)), 2, axis=0)
+_STIFFNESS = _BENDS.T @ _BENDS + 1e-6 * np.eye(len(_KNOTS))
 
 
 def samples_of(layers: tuple[Array, Array], is_shared: Array) -> tuple[Array, Array]:
@@ -82,19 +87,9 @@ def toned_like(layer: Array, own: Array, wanted: Array, may_mix: bool) -> tuple[
 
 def _curve(levels: Array, wanted: Array) -> tuple[Array, float]:
     """A smooth table from one channel to another, and its error."""
-    basis, weights = _hats(np.arange(256)), np.ones(len(levels))
-    bends = _SMOOTHING * np.diff(np.eye(len(_KNOTS)), 2, axis=0)
+    weights = np.ones(len(levels))
     for _ in range(3):
         counts, sums = (np.bincount(levels, each, 256) for each in (weights, weights * wanted))
-        system = basis.T * counts @ basis + bends.T @ bends + 1e-6 * np.eye(len(_KNOTS))
-        table = basis @ np.linalg.solve(system, sums @ basis)
-        weights = _trust(misses := table[levels] - wanted)
+        table = _HATS @ np.linalg.solve(_HATS.T * counts @ _HATS + _STIFFNESS, sums @ _HATS)
+        weights = trust(misses := table[levels] - wanted, 1)
     return table, float(np.mean(misses.clip(-30, 30) ** 2) / (wanted.var() + 1))
-
-
-def _hats(values: Array) -> Array:
-    return (1 - np.abs(values[:, None] - _KNOTS) / _KNOTS[1]).clip(0)
-
-
-def _trust(misses: Array) -> Array:
-    return 1 / (1 + (misses / (3 * np.median(np.abs(misses[::8])) + 1)) ** 2)
