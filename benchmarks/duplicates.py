@@ -16,7 +16,7 @@ from benchmarks import edits
 from benchmarks.harness import Row, Tables, best_time, command
 from bovw._core.schema import Array
 
-_SEED, _N_LARGE = 11, 120
+_SEED, _N_LARGE = 13, 120
 
 
 def run(data: Path) -> Tables:

@@ -24,7 +24,7 @@ from bovw.search.query import Query
 from bovw.search.ranking import Ranking
 from bovw.search.segments import Segment
 
-_NEIGHBOURS, _ALWAYS_CHECKED, _FEWEST_POINTS, _ENOUGH_TO_STRETCH = 12, 3, 5, 12
+_NEIGHBOURS, _ALWAYS_CHECKED, _FEWEST_POINTS, _ENOUGH_TO_STRETCH = 12, 2, 5, 12
 _FEATURES_PER_WORD, _SAMPLED_FEATURES = 32, 1 << 20
 _POINT_TOLERANCE, _RIGID_SHARE = 1.3 / SIDE, 0.6  # of the longer side; of the points
 _MOST_SHEAR = 0.04
@@ -93,12 +93,9 @@ def _by_words(
                 words, signatures = building.words_and_signatures(own)
             ranking = Ranking(query, words, signatures, database, keeps_overlays=True)
             least = least or _LEAST_VOTES * ranking.votes(number)
-            others = np.array(ranking.best(_NEIGHBOURS))
-            is_worth_it = (others != number) & (ranking.votes(others) >= least)
-            is_worth_it[:_ALWAYS_CHECKED] |= (others[:_ALWAYS_CHECKED] != number) & (
-                not is_mirrored
-            )
-            for seen in ranking.views(others[is_worth_it].tolist()):
+            others = [other for other in ranking.best(_NEIGHBOURS) if other != number]
+            n_likely = int(np.count_nonzero(ranking.votes(others) >= least))
+            for seen in ranking.views(others[: max(n_likely, _ALWAYS_CHECKED * (not is_mirrored))]):
                 if len(seen.points) >= _FEWEST_POINTS:
                     to_other = Query(seen.points, tuple(shapes[seen.image, :2].tolist())).to_pixels
                     view = _affine_view(seen.points)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bovw._core.schema import Array
-from bovw.duplicates import quality, tone
+from bovw.duplicates import quality, rounding, tone
 from bovw.duplicates.alignment import (
     Fit,
     Overlay,
@@ -131,7 +131,10 @@ class _Comparison:
             self._frame(np.argwhere(where)[:, ::-1], laid)
             if is_noisy or (marked := marked_layer(layers, where)) is None:
                 return Verdict(False, "differs in places", boxes=self.boxes)
-            edits.append(_Edit("watermarked", 1 - marked, "it has no mark on it"))
+            if edits and tone.is_clipped(laid.layers[1 - marked][where]):  # no mark, but a loss
+                edits.append(_Edit("changed in tone", marked, "it has more of its tones"))
+            else:
+                edits.append(_Edit("watermarked", 1 - marked, "it has no mark on it"))
         elif is_noisy:
             return Verdict(False, "another shot")
         if first.has_hidden_content or second.has_hidden_content:
@@ -214,14 +217,13 @@ class _Comparison:
         if len({edit.better for edit in decisive}) > 1:
             return Verdict(True, ", ".join(names), boxes=self.boxes)
 
+        is_toned = "changed in tone" in names
         cameras = [each.header.has_camera for each in self.photos]
         tests: dict[str, Callable[[], int | None]] = {
-            "it is the source of the other": lambda: quality.source(
-                self.photos, self.full_view, centre
+            "it is the source of the other": lambda: rounding.source(
+                self.photos, self.full_view, centre, is_toned
             ),
-            "it has more of its tones": lambda: (
-                quality.less_clipped(laid) if "changed in tone" in names else None
-            ),
+            "it has more of its tones": lambda: quality.less_clipped(laid) if is_toned else None,
             "it has the camera's metadata": lambda: (
                 int(cameras[1]) if cameras[0] != cameras[1] else None
             ),

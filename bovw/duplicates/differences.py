@@ -116,7 +116,7 @@ def _is_veil(over: Array, under: Array) -> bool:
 def _is_lettering(where: Array) -> bool:
     """Whether there are several strokes, in a row or in numbers, and none is a blot."""
     _, _, boxes, _ = cv2.connectedComponentsWithStats(where.view(np.uint8))
-    widths = np.linalg.eigvalsh(np.cov(np.nonzero(where)) + np.eye(2)) ** 0.5
+    widths = np.linalg.eigvalsh(np.cov(np.nonzero(where), bias=True) + np.eye(2)) ** 0.5
     depth = cv2.distanceTransform(where.view(np.uint8), cv2.DIST_L2, 3).max()
     n_strokes = np.count_nonzero(boxes[1:, cv2.CC_STAT_AREA] >= 4)
     is_row = widths[1] > 2.2 * widths[0] and (n_strokes >= 3 or widths[1] > 4.5 * widths[0])

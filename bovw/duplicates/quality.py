@@ -7,17 +7,18 @@ import numpy as np
 from scipy import fft
 
 from bovw._core.schema import Array
-from bovw.duplicates.alignment import Overlay, scale_of, snapped, warped
+from bovw.duplicates.alignment import Overlay, scale_of
 from bovw.duplicates.photo import Photo
+from bovw.duplicates.rounding import is_source_of_larger, patches
 
-_PATCH, _LARGEST_PATCH = 256, 1024
+_PATCH = 256
 _SAME_SCALE, _SOFTER, _ENLARGED, _EMPTY_BAND = 1.04, 0.6, 0.87, 0.15
 _MIDDLE, _HIGHEST = (0.35, 0.7), (0.7, 0.95)  # bands
 _INHERITED = 0.75  # the correlation of an enlargement with its source, in the highest band
 _BOOSTED = 1.15  # how much stronger the detail that both have is in the sharper one
 _FEWER_BYTES = 2.5  # more than a newer format saves at the same quality
 _NO_DETAIL = 0.8  # in grey levels, where rounding alone gives about as much
-_ON_LATTICE, _RICHER, _BLOCKS = 0.22, 1.015, 5000
+_RICHER, _BLOCKS = 1.015, 5000
 
 
 class _Spectra:
@@ -32,6 +33,10 @@ class _Spectra:
 
     def shared(self, low: float, high: float) -> float:
         return float(np.mean(self._band(self.fine, low, high) * self._band(self.coarse, low, high)))
+
+    def kinship(self, low: float, high: float) -> float:
+        powers = self.power(self.fine, low, high) * self.power(self.coarse, low, high)
+        return self.shared(low, high) / powers**0.5
 
     def ratio(self, low: float, high: float) -> float:
         """The fine one's strength over the other's, beside the same in the low frequencies."""
@@ -54,13 +59,16 @@ def _spectrum(patch: Array) -> Array:
 def more_detailed(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
     """``view`` and ``centre``, a shared place in the first photo, are in full-size pixels."""
     small = int(scale_of(view) > 1)
-    large, found = 1 - small, _patches(photos, view, centre, small)
+    large, found = 1 - small, patches(photos, view, centre, small, _PATCH)
     if found is None or np.abs(cv2.Laplacian(found[0], -1)).mean() < _NO_DETAIL:
         return large if max(scale_of(view), 1 / scale_of(view)) > _SAME_SCALE else None
     if (spectra := _Spectra(*found)).scale < _SAME_SCALE:
         return (large if spectra.ratio(*_MIDDLE) > 1 else small) if _is_softened(spectra) else None
     is_from_camera = photos[large].header.has_camera and not photos[small].header.has_camera
-    return small if not is_from_camera and _is_enlarged(spectra) else large
+    if is_from_camera or not _may_be_enlarged(spectra):
+        return large
+    is_inherited = spectra.kinship(*_HIGHEST) > _INHERITED
+    return small if is_inherited or is_source_of_larger(photos, view, centre, small) else large
 
 
 def _is_softened(spectra: _Spectra) -> bool:
@@ -72,44 +80,18 @@ def _is_softened(spectra: _Spectra) -> bool:
     weaker = spectra.coarse if ratio > 1 else spectra.fine
     boost = max(spectra.shared(*b) / spectra.power(weaker, *b) for b in ((0.1, 0.35), _MIDDLE))
     boost *= 1 / (spectra.contrast + 1e-9) if ratio > 1 else spectra.contrast
-    return not _SOFTER <= ratio <= 1 / _SOFTER and boost > _BOOSTED
+    return not _SOFTER <= ratio <= 1 / _SOFTER and bool(boost > _BOOSTED)
 
 
-def _is_enlarged(spectra: _Spectra) -> bool:
-    """Whether the fine one was made from the coarse.
+def _may_be_enlarged(spectra: _Spectra) -> bool:
+    """Whether the fine one has nothing to show for its pixels.
 
     Every resampling dims the finest detail. So in the highest band that both have, the source is
     the stronger, be it the larger or the smaller; and an enlargement has nothing above that band.
     """
-    fine, coarse, power = spectra.fine, spectra.coarse, spectra.power
-    is_empty = spectra.scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
-    kinship = spectra.shared(*_HIGHEST) / np.sqrt(power(fine, *_HIGHEST) * power(coarse, *_HIGHEST))
-    return spectra.ratio(*_HIGHEST) < _ENLARGED and is_empty and kinship > _INHERITED
-
-
-def source(photos: tuple[Photo, Photo], view: Array, centre: Array) -> int | None:
-    """The JPEG whose rounding the other bears, and which the other was therefore made from."""
-    misfits = [_ON_LATTICE + 0.03] * 2  # as for any other picture
-    for number, photo in enumerate(photos):
-        found, table = _patches(photos, view, centre, number), photo.header.steps
-        if found is not None and table is not None and len(found[0]) == len(found[1]):
-            # A coarser lattice may lie on a finer one by chance.
-            theirs = photos[1 - number].header.steps
-            if (
-                theirs is not None
-                and theirs.sum() >= table.sum()
-                and abs(np.mean(found[0] - found[1])) < 1
-            ):
-                continue
-            own, other = (each.ravel() / 128 - 1 for each in found)
-            powers = np.vander(other, 5).astype(float)
-            toned = 128 * powers @ np.linalg.lstsq(powers.T @ powers, powers.T @ own)[0]
-            blocks = toned.reshape(len(found[0]) // 8, 8, -1, 8).transpose(0, 2, 1, 3)
-            multiples = (fft.dctn(blocks, axes=(2, 3), norm="ortho") / table).reshape(-1, 64)[:, 1:]
-            if len(multiples := multiples[np.abs(multiples) > 0.5]) > 100:
-                misfits[number] = np.abs(multiples - np.rint(multiples)).mean()
-    is_clear = min(misfits) < min(_ON_LATTICE, max(misfits) - 0.03)
-    return int(misfits[1] < misfits[0]) if is_clear else None
+    above, below = (spectra.power(spectra.fine, *band) for band in ((1.15, 1.5), (0.5, 0.85)))
+    is_empty = spectra.scale < 1.3 or above < _EMPTY_BAND * below
+    return is_empty and spectra.ratio(*_HIGHEST) < _ENLARGED
 
 
 def less_compressed(photos: tuple[Photo, Photo]) -> int | None:
@@ -143,26 +125,3 @@ def less_clipped(laid: Overlay) -> int | None:
     if abs(lost[0] - lost[1]) > 0.001 + min(lost):
         return int(lost[1] < lost[0])
     return int(spans[1] > spans[0]) if max(spans) > 1.08 * min(spans) else None
-
-
-def _patches(
-    photos: tuple[Photo, Photo], view: Array, centre: Array, base: int
-) -> tuple[Array, Array] | None:
-    """One square of the picture: from ``base``, on its grid of blocks, and from the other."""
-    to_other = view if base else np.linalg.inv(view)
-    middle = (np.linalg.inv(view) @ (*centre, 1))[:2] if base else centre
-    own, other = (photos[number].whole.grey for number in (base, 1 - base))
-    scale, mapped = scale_of(to_other), (to_other @ (*middle, 1))[:2]
-    rooms = (
-        np.minimum(at, each.shape[::-1] - at).min() for at, each in ((middle, own), (mapped, other))
-    )
-    room = min(next(rooms), next(rooms) / np.abs(to_other[0, :2]).sum(), _LARGEST_PATCH / scale / 2)
-    if (count := min(_PATCH, int(2 * room - 8) // 8 * 8)) < 24:
-        return None
-    left, top = np.rint((middle - count / 2) / 8).astype(int) * 8
-    size = round(count * scale)
-    step = count / size
-    place = np.array([[step, 0, left + (step - 1) / 2], [0, step, top + (step - 1) / 2], [0, 0, 1]])
-    to_pixels = snapped(to_other @ place, (size, size), 0.3)
-    seen = warped(other, to_pixels, (size, size), cv2.INTER_LANCZOS4)
-    return own[top : top + count, left : left + count].astype(np.float32), seen.astype(np.float32)

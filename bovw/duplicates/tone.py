@@ -61,6 +61,11 @@ def are_alike(first: Array, second: Array) -> bool:
     return all(np.abs(part.clip(-8, 8).mean(axis=0)).max() < _SAME_TONE for part in parts)
 
 
+def is_clipped(colors: Array) -> bool:
+    """Whether most of these colours have a channel at an end of the scale."""
+    return bool(np.mean((colors.max(axis=1) > 240) | (colors.min(axis=1) < 10)) > 0.5)
+
+
 def toned_like(layer: Array, own: Array, wanted: Array, may_mix: bool) -> tuple[Array, float]:
     """A layer under the saturation, and then the curves, that best give the samples ``wanted``.
 

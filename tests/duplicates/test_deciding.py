@@ -1,5 +1,6 @@
 """People delete what is called a copy, so a false one loses a photo."""
 
+import io
 import os
 import shutil
 
@@ -78,6 +79,38 @@ def test_the_artefacts_of_a_copy_are_no_detail(original, tmp_path, name, side):
     with Image.open(tmp_path / "z.jpg") as saved:
         saved.resize((side, side)).save(tmp_path / name, quality=60)
     assert [found.keep.name for found in bovw.find_duplicates(tmp_path)] == ["z.jpg"]
+
+
+def resaved(image, *qualities):
+    for quality in qualities:
+        image.save(buffer := io.BytesIO(), "JPEG", quality=quality)
+        image = Image.open(buffer)
+    return image
+
+
+@pytest.mark.parametrize(
+    ("name", "qualities"),
+    [
+        ("coarser.jpg", [62]),
+        ("finer.jpg", [84]),
+        ("much finer.jpg", [98]),
+        ("coarser, then finer.jpg", [55, 92]),
+        ("converted.webp", [80]),
+    ],
+)
+def test_a_jpeg_is_kept_before_what_was_saved_from_it(original, tmp_path, name, qualities):
+    original.save(tmp_path / "z.jpg", quality=75)
+    with Image.open(tmp_path / "z.jpg") as saved:
+        resaved(saved, *qualities[:-1]).save(tmp_path / name, quality=qualities[-1])
+    os.utime(tmp_path / name, (1e9, 1e9))
+    assert [found.keep.name for found in bovw.find_duplicates(tmp_path)] == ["z.jpg"]
+
+
+def test_a_jpeg_goes_for_the_smaller_file_that_it_was_saved_from(original, tmp_path):
+    original.save(tmp_path / "z.webp", quality=70)
+    with Image.open(tmp_path / "z.webp") as saved:
+        saved.save(tmp_path / "a.jpg", quality=88)
+    assert [found.keep.name for found in bovw.find_duplicates(tmp_path)] == ["z.webp"]
 
 
 def bills(original):
