@@ -50,7 +50,7 @@ def fingerprint(item: object) -> int:
         whole = _video_fingerprint(video, stamp(video))
         return whole and fingerprint(f"{whole} {seconds}".encode())
     try:
-        with Path(item).open("rb") as file:
+        with open(item, "rb", buffering=0) as file:  # noqa: PTH123 (a Path is slow to make)
             return int.from_bytes(hashlib.file_digest(file, "sha256").digest()[:8])
     except OSError:  # reading it as an image will say why
         return 0

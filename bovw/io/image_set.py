@@ -17,7 +17,7 @@ from bovw.io.folders import list_images
 from bovw.io.identity import fingerprint, is_path, stamp
 from bovw.io.images import rereadable
 
-_PREPARED_BATCH = 16
+_PREPARED_BATCH, _SMALL_FILE = 16, 1 << 15
 _BATCHES, _LARGEST_BATCH = 64, 8  # whatever the number of threads, which must change no result
 
 
@@ -117,8 +117,7 @@ class ImageSet:
         """
         positions, is_remote = self.kept, bool(recipe and self.executor.cluster)
         whole = recipe and Recipe(recipe(), self._identity, holds and (lambda r: holds(r[1])))
-        size = int(np.clip(len(positions) // _BATCHES, 1, _LARGEST_BATCH)) if finish else 1
-        size = _PREPARED_BATCH if prepare else size
+        size = _PREPARED_BATCH if prepare else self._batch_size(positions, bool(finish))
         work = partial(self._work, function, finish, is_remote, prepare=prepare)
         with closing(self.executor.map(work, positions, description, n_jobs, whole, size)) as found:
             for position, outcome in zip(positions, found, strict=True):
@@ -153,6 +152,13 @@ class ImageSet:
             "hashes": {},
         }
         return vars(self) | local | {"items": items}
+
+    def _batch_size(self, positions: Sequence[int], is_finished_together: bool) -> int:
+        """Small files take less time to work on than to hand to a thread one by one."""
+        share = max(1, len(positions) // _BATCHES)
+        sizes = (_size(self.items[each]) or np.inf for each in positions[::share])
+        is_worth_it = share > 1 and (is_finished_together or max(sizes) < _SMALL_FILE)
+        return min(share, _LARGEST_BATCH) if is_worth_it else 1
 
     def _identity(self, position: int) -> object:
         return self.name(position), self.stamps()[position]

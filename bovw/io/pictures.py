@@ -35,17 +35,19 @@ class Thumbnail(NamedTuple):
         return f'<img src="{embedded(thumbnail(self.path, 120).rgb)}" alt="">' if self.path else ""
 
 
-def save_picture(path: Path, image: Image.Image, *, as_jpeg: bool) -> None:
-    """Write a PNG or a JPEG that bears our mark."""
-    note = PngImagePlugin.PngInfo()
+def save_picture(path: Path, image: Image.Image, *, as_jpeg: bool) -> bytes:
+    """Write a PNG or a JPEG that bears our mark, and give its bytes."""
+    note, buffer = PngImagePlugin.PngInfo(), io.BytesIO()
     note.add(b"tEXt", b"Comment\0" + _MARK.encode())
+    if as_jpeg:
+        image.save(buffer, "JPEG", quality=90, comment=_MARK)
+    else:
+        image.save(buffer, "PNG", compress_level=1, pnginfo=note)
     with path.open("wb") as file:
-        if as_jpeg:
-            image.save(file, "JPEG", quality=90, comment=_MARK)
-        else:
-            image.save(file, "PNG", compress_level=1, pnginfo=note)
+        file.write(content := buffer.getvalue())
         file.flush()
         os.fsync(file.fileno())
+    return content
 
 
 def is_segment(path: Path) -> bool:

@@ -200,7 +200,8 @@ class ImageReader(Estimator):
 
 
 def _is_colored(pixels: Array) -> bool:
-    chroma = np.ptp(np.atleast_3d(pixels), axis=2).astype(np.float32)
+    planes = np.ascontiguousarray(np.atleast_3d(pixels).transpose(2, 0, 1))
+    chroma = np.ptp(planes, axis=0).astype(np.float32)
     return bool(np.mean(chroma**2) > _LEAST_CHROMA**2)
 
 

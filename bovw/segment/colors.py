@@ -142,10 +142,8 @@ class ColorSegmenter(Estimator):
         photo.require_pixels()
         self.reader_ = photo.reader
         histograms = self._count_colors(photo)
-        if self._is_by_pixel:
-            self._fit_samples([self._sample(photo, _SAMPLE)])
-        else:
-            self._fit_histogram(self._binned(histograms))
+        summary = self._sample(photo, _SAMPLE) if self._is_by_pixel else self._binned(histograms)
+        self._find_centres(*self._points_of([summary]))
         labels, sums = self._label(photo, histograms)
         order = self._set_palette(sums)
         return Segmentation(renumbered(labels, order), self.palette_, sums[order, 0])
@@ -174,26 +172,26 @@ class ColorSegmenter(Estimator):
             return self._binned(self._count_colors(photo))
 
         summaries = (each for _, each in images.map(summarise, "Counting colours", self.n_jobs))
-        if self._is_by_pixel:
-            self._fit_samples(summaries)
-        else:
-            self._fit_histogram(reduce(Histogram.merged, summaries))
+        points, sums = self._points_of(summaries)
+        self._find_centres(points, sums)
+        labels = Codebook(self.centers_).nearest(points)[0][:, 0]
+        self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
-    def _fit_histogram(self, bins: Histogram) -> None:
-        self._fit_points(to_space(bins.means, self.color_space), bins.sums)
-
-    def _fit_samples(self, samples: Iterable[tuple[Array, Array]]) -> None:
-        points, sums = map(np.concatenate, zip(*samples, strict=True))
+    def _points_of(self, summaries: Iterable[Any]) -> tuple[Array, Array]:
+        """From samples or histograms: points, and the (pixels, red, green, blue) sums of each."""
+        if not self._is_by_pixel:
+            bins = reduce(Histogram.merged, summaries)
+            return to_space(bins.means, self.color_space).astype(np.float64), bins.sums
+        points, sums = map(np.concatenate, zip(*summaries, strict=True))
         if not self.position:  # flat areas repeat their points
             points, groups = np.unique(points, axis=0, return_inverse=True)
             sums = group_sums(sums, groups, len(points))
-        self._fit_points(points, sums)
+        return points.astype(np.float64), sums
 
-    def _fit_points(self, points: Array, sums: Array) -> None:
-        """Cluster points, each of which stands for the (pixels, red, green, blue) in ``sums``."""
+    def _find_centres(self, points: Array, sums: Array) -> None:
         require(len(points), "every pixel is transparent or masked; nothing is left to fit")
         most = MAX_AUTO_COLORS if self.n_colors == "auto" else int(self.n_colors)
-        points, weights = points.astype(np.float64), sums[:, 0] / sums[:, 0].sum()
+        weights = sums[:, 0] / sums[:, 0].sum()
         weights = _accented(points, weights) if self.accents else weights
         if len(points) <= most:
             self.centers_ = points
@@ -204,8 +202,6 @@ class ColorSegmenter(Estimator):
             )
         else:
             self.centers_ = self._cluster(points, weights, most)
-        labels = Codebook(self.centers_).nearest(points)[0][:, 0]
-        self._set_palette(group_sums(sums, labels, len(self.centers_)))
 
     def _cluster(self, points: Array, weights: Array, count: int) -> Array:
         if self.clusterer is None and count <= _FEW_COLORS and len(points) <= MAX_BINS:
@@ -233,9 +229,7 @@ class ColorSegmenter(Estimator):
         return parallel.map_all(count, parallel.spans(len(pixels), size), self.n_jobs)
 
     def _binned(self, histograms: list[tuple[slice, ColorCounts]]) -> Histogram:
-        parts = parallel.map_all(
-            lambda s: Histogram.of(s[1].colors, s[1].counts), histograms, self.n_jobs
-        )
+        parts = parallel.map_all(lambda part: part[1].binned(), histograms, self.n_jobs)
         return reduce(Histogram.merged, parts)
 
     def _label(

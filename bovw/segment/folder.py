@@ -26,8 +26,8 @@ def draft(stem: str, pictures: Iterable[tuple[str, Image.Image]]) -> dict[str, i
     for view, picture in pictures:
         with blaming(path := Path(f"{stem}.{view}")):
             path.parent.mkdir(parents=True, exist_ok=True)
-            save_picture(_draft_of(path), picture, as_jpeg=view.endswith(".jpg"))
-        marks[str(path)] = fingerprint(_draft_of(path))
+            content = save_picture(_draft_of(path), picture, as_jpeg=view.endswith(".jpg"))
+        marks[str(path)] = fingerprint(content)
     return marks
 
 

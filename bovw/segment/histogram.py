@@ -61,6 +61,11 @@ class ColorCounts:
         found = _list(tables[: self._size], cells, colors, counts, places)
         self.colors, self.counts, self._places = colors[:found], counts[:found], places[:found]
 
+    def binned(self) -> Histogram:
+        """A cell is a bin that drops two bits, so the finer histograms need not all be tried."""
+        shift = 3 if self._size // 64 - 1 > MAX_BINS else int(len(self.colors) > MAX_BINS)
+        return Histogram.of(self.colors, self.counts, shift=shift)
+
     def paint(self, color_labels: Array, labels: Array) -> None:
         """Fill ``labels`` with the label of each pixel's colour, or -1 for a hidden pixel."""
         table = np.empty(self._size, np.uint8)

@@ -29,7 +29,7 @@ def few_centres(
         _solve(sample, times / _TRIED_ROWS, centres, draws, tol)
         n_starts = 0 if len(drawn) > 8 * count else n_starts
     error = _solve(columns, shares, centres, rng.random((n_starts, count, _CANDIDATES)), tol)
-    return np.unique(centres, axis=0), error
+    return np.array(sorted(set(map(tuple, centres.tolist())))), error
 
 
 def _solve(columns: Array, shares: Array, centres: Array, draws: Array, tol: float) -> float:
