@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import linalg, optimize, special
+from scipy import linalg, special
+lazy from scipy import optimize
 
 from bovw._core.schema import Array
 from bovw.classify.compact import Vectors

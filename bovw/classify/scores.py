@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
+lazy from sklearn import metrics
 
 from bovw._core.schema import Array
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 import sklearn
-from scipy import optimize
-from sklearn.svm import SVC
+lazy from scipy import optimize
+lazy from sklearn.svm import SVC
 
 from bovw._core.schema import Array
 from bovw._runtime import parallel
@@ -93,12 +93,14 @@ def primal_path(
 
         def share(rows: slice) -> tuple[float, Array, Array]:
             block = vectors[rows]
-            scores = block @ coefficients.T + intercepts
-            shortfall = np.maximum(1 - signs[rows] * scores, 0)
-            pull = strength * weights[rows, None] * shortfall
-            slope = -pull * signs[rows]
-            sums = slope.T.astype(vectors.dtype) @ block
-            return (pull * shortfall).sum() / 2, sums, slope.sum(axis=0)
+            shortfall = block @ coefficients.T  # in place from here, and in the vectors' precision
+            shortfall += intercepts.astype(shortfall.dtype)
+            shortfall *= signs[rows]
+            np.subtract(1, shortfall, out=shortfall).clip(0, out=shortfall)
+            pull = shortfall * (strength * weights[rows, None]).astype(shortfall.dtype)
+            loss = float((pull * shortfall).sum()) / 2
+            pull *= signs[rows]
+            return loss, -(pull.T @ block), -(np.ones(len(pull), pull.dtype) @ pull)
 
         gradient[:, -1] = 0
         loss = (gradient**2).sum() / 2

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
 from sklearn.base import clone
+lazy from scipy.cluster.hierarchy import DisjointSet
 
 from bovw._core.errors import require
 from bovw._runtime.lock import locked

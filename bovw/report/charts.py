@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
-from sklearn import metrics
 lazy from matplotlib import colors
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.ticker import MaxNLocator
 lazy from scipy.cluster import hierarchy
+lazy from sklearn import metrics
 
 from bovw._core.schema import Array
 from bovw.cluster.hierarchy.dendrogram import Dendrogram

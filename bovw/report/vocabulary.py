@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
-from scipy.spatial import KDTree
+lazy from scipy.spatial import KDTree
 
 from bovw.encode.examples import word_examples
 from bovw.encode.vectorizer import ImageVectorizer
