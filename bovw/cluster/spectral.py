@@ -5,7 +5,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, laplacian
+from scipy.sparse.linalg import LinearOperator, eigsh, splu
 lazy from sklearn.manifold import spectral_embedding
 lazy from sklearn.neighbors import kneighbors_graph
 
@@ -25,7 +26,8 @@ MAX_ROWS = 200_000
 
 _FACTORED_ROWS, _FACTORED_COLUMNS = 2000, 3  # past both, factors of the graph fill up
 # A graph in pieces is expected, and rough eigenvectors serve k-means as well as exact ones.
-_SOLVER_WARNINGS = "Graph is not fully|Exited |Failed at |eigh failed|The problem size|ARPACK"
+_SOLVER_WARNINGS = "Graph is not fully|Exited |Failed at |eigh failed|The problem size"
+_SHIFT = 1e-5  # which makes the Laplacian invertible
 
 
 @register("spectral", "clusterer")
@@ -77,15 +79,15 @@ class SpectralClustering(DistanceClusterer):
         if n_pieces >= count:  # the eigenvectors are then the pieces; take the largest first
             largest = np.argsort(-np.bincount(pieces), kind="stable")[:count]
             return (pieces[:, None] == largest).astype(np.float64)
+        rng = generator(self.random_state)
         is_thin = n_rows <= _FACTORED_ROWS or self.n_features_in_ <= _FACTORED_COLUMNS
-        solver = "arpack" if is_thin and count < n_rows - 1 else "lobpcg"
-        seed = int(generator(self.random_state).integers(2**32))
-        graph = sparse.csr_array(graph)
+        if is_thin and count < n_rows:
+            return _factored_embedding(graph, count, rng)
+        graph, seed = sparse.csr_array(graph), int(rng.integers(2**32))
         graph.indices, graph.indptr = graph.indices.astype(np.int32), graph.indptr.astype(np.int32)
+        options = {"eigen_solver": "lobpcg", "random_state": seed, "drop_first": False}
         with ignoring(Warning, _SOLVER_WARNINGS), parallel.serial_blas():
-            return spectral_embedding(
-                graph, n_components=count, eigen_solver=solver, random_state=seed, drop_first=False
-            )
+            return spectral_embedding(graph, n_components=count, **options)
 
     def eigenvalues(self, X: ArrayLike, count: int) -> Array:
         """The lowest ``count`` of the graph's normalised Laplacian: near 0 for each loose piece."""
@@ -97,3 +99,17 @@ class SpectralClustering(DistanceClusterer):
         """Labels from the first ``count`` columns of an embedding."""
         method = KMeans(count, n_init=3, random_state=self.random_state, n_jobs=self.n_jobs)
         return method.fit_predict(unit(embedding[:, :count]))
+
+
+def _factored_embedding(graph: sparse.csr_array, count: int, rng: np.random.Generator) -> Array:
+    """Lanczos's method on the inverse of the normalised Laplacian.
+
+    Factors that keep its symmetry fill up far less than the general ones that scikit-learn takes.
+    """
+    matrix, roots = laplacian(graph, normed=True, return_diag=True)
+    shifted = sparse.csc_array(matrix + _SHIFT * sparse.eye_array(len(roots)))
+    with parallel.serial_blas():
+        factors = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+        inverse = LinearOperator(shifted.shape, factors.solve, dtype=np.float64)
+        vectors = eigsh(inverse, count, which="LA", tol=1e-8, rng=rng)[1]
+    return vectors[:, ::-1] / roots[:, None]
