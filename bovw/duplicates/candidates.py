@@ -10,7 +10,7 @@ import numpy as np
 from bovw._core import progress
 from bovw._core.schema import Array
 from bovw._runtime import parallel
-from bovw._runtime.mapped import spooled
+from bovw._runtime.mapped import release, spooled
 from bovw.duplicates.alignment import zoom
 from bovw.duplicates.sketch import SIDE, Sketch
 from bovw.features.base import Features
@@ -28,6 +28,7 @@ _NEIGHBOURS, _ALWAYS_CHECKED, _FEWEST_POINTS, _ENOUGH_TO_STRETCH = 12, 2, 5, 12
 _FEATURES_PER_WORD, _SAMPLED_FEATURES = 32, 1 << 20
 _POINT_TOLERANCE, _RIGID_SHARE = 1.3 / SIDE, 0.6  # of the longer side; of the points
 _MOST_SHEAR = 0.04
+_RELEASE_EVERY = 1000  # pictures, whose postings are read once and would stay in memory
 _LEAST_VOTES = 0.002  # of those that a picture gives itself; the weakest copies get ten times that
 _FEW_FEATURES, _SAME_THUMBNAIL, _SAME_SHAPE = 60, 2.5, 0.02
 
@@ -91,6 +92,8 @@ def _by_words(
             else:
                 own = rows[ends[number] : ends[number + 1]]
                 words, signatures = building.words_and_signatures(own)
+                if not number % _RELEASE_EVERY:
+                    release(rows)
             ranking = Ranking(query, words, signatures, database, keeps_overlays=True)
             least = least or _LEAST_VOTES * ranking.votes(number)
             others = [other for other in ranking.best(_NEIGHBOURS) if other != number]
