@@ -7,6 +7,7 @@ from benchmarks.harness import isolated, machine, run_suite
 
 SUITES = (
     "startup",
+    "calls",
     "dense_sift",
     "sift",
     "kmeans",

@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.metrics import adjusted_rand_score, pairwise_distances
 
 import bovw
-from benchmarks.harness import Row, Tables, best_time, command, isolated
-from benchmarks.kmeans import descriptors
+from benchmarks.harness import Row, Tables, Timed, best_time, command, isolated
+from benchmarks.kmeans import descriptors, superkmeans
 from bovw import cluster
 from bovw._core.schema import Array
 from bovw._runtime import parallel
@@ -145,7 +145,5 @@ def _tree(rows: Array) -> Array:
     return cluster.HierarchicalKMeans(65_536, random_state=0).fit(rows).cluster_centers_
 
 
-def _superkmeans(rows: Array) -> Array:
-    from superkmeans import SuperKMeans
-
-    return SuperKMeans(65_536, rows.shape[1], hierarchical=True).train(rows)
+def _superkmeans(rows: Array) -> Timed:
+    return superkmeans(rows, 65_536, hierarchical=True)

@@ -29,6 +29,13 @@ class Run(NamedTuple):
     output: Any
 
 
+class Timed(NamedTuple):
+    """The result of work that was timed elsewhere."""
+
+    seconds: float
+    result: Any
+
+
 def machine() -> str:
     return f"{joblib.cpu_count()} cores of {llvmlite.binding.get_host_cpu_name()}; {byte_path()}"
 
@@ -39,8 +46,9 @@ def best_time(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
     for _ in range(repeats):
         start = time.perf_counter()
         result = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+        timed = result if isinstance(result, Timed) else Timed(time.perf_counter() - start, result)
+        seconds.append(timed.seconds)
+    return min(seconds), timed.result
 
 
 def isolated(function: Callable[..., Any], *arguments: Any, old_blas: bool = False) -> Any:

@@ -1,5 +1,9 @@
 """K-means on dense RootSIFT descriptors, beside scikit-learn, faiss and superkmeans."""
 
+import json
+import os
+import subprocess
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -7,14 +11,14 @@ from pathlib import Path
 import numpy as np
 
 import bovw
-from benchmarks.harness import Row, Tables, best_time, isolated
+from benchmarks.harness import Row, Tables, Timed, best_time, isolated
 from bovw._core.schema import Array
 from bovw.cluster import Codebook, HierarchicalKMeans, KMeans
 
 CENTRES, ITERATIONS = 1024, 20
 _PLAIN = {"init": "random", "n_init": 1, "tol": 0, "random_state": 0}
 
-Fit = Callable[[Array], Array]
+Fit = Callable[[Array], Array | Timed]
 
 
 def run(data: Path) -> Tables:
@@ -25,7 +29,7 @@ def run(data: Path) -> Tables:
     }
     yield "500,000 descriptors, 1,024 centres, 20 iterations", _race(rows, contenders)
     rough = {"bovw": _our_tree, "bovw, 4 iterations a split": _our_quick_tree}
-    rough["superkmeans"] = _superkmeans_defaults
+    rough["superkmeans"] = partial(superkmeans, count=CENTRES)
     yield (
         "The same, roughly: `HierarchicalKMeans` and superkmeans's defaults",
         _race(rows, rough, 3),
@@ -103,19 +107,20 @@ def _faiss(rows: Array, count: int, iterations: int) -> Array:
     return model.centroids
 
 
-def _superkmeans(rows: Array, count: int, iterations: int, quantizer: str = "f32") -> Array:
-    from superkmeans import SuperKMeans
+def superkmeans(rows: Array, count: int, **options: object) -> Timed:
+    """It has no wheel for this Python, so it runs in the one that ``SUPERKMEANS_PYTHON`` names."""
+    script = Path(__file__).with_name("peers") / "superkmeans_fit.py"
+    with tempfile.TemporaryDirectory() as folder:
+        np.save(f"{folder}/rows.npy", rows.astype(np.float32, copy=False))
+        words = os.environ["SUPERKMEANS_PYTHON"], script, folder, str(count), json.dumps(options)
+        seconds = float(subprocess.check_output(words).split()[-1])
+        return Timed(seconds, np.load(f"{folder}/centres.npy"))
 
+
+def _superkmeans(rows: Array, count: int, iterations: int, quantizer: str = "f32") -> Timed:
     every_row = {"sampling_fraction": 1.0, "max_points_per_cluster": len(rows)}
     flat = {"hierarchical": False, "iters": iterations, "early_termination": False}
-    model = SuperKMeans(count, rows.shape[1], quantizer=quantizer, **every_row, **flat)
-    return model.train(rows.astype(np.float32, copy=False))
-
-
-def _superkmeans_defaults(rows: Array) -> Array:
-    from superkmeans import SuperKMeans
-
-    return SuperKMeans(CENTRES, rows.shape[1]).train(rows)
+    return superkmeans(rows, count, quantizer=quantizer, **every_row, **flat)
 
 
 PLAIN_FITS = {

@@ -15,7 +15,8 @@ ITERATIONS = 8
 SHAPES = [(1_000_000, 2, 2), (500_000, 2, 256), (500_000, 16, 16)]
 SHAPES += [(100_000, 16, 4096), (200_000, 128, 2), (100_000, 128, 64), (50_000, 128, 2048)]
 SHAPES += [(20_000, 2048, 2), (20_000, 2048, 32), (10_000, 2048, 512), (80_000, 2, 65_536)]
-CASES = [(*shape, "float32") for shape in SHAPES] + [
+EMBEDDINGS = [(100_000, 384, 256), (50_000, 768, 1024), (100_000, 1024, 32)]
+CASES = [(*shape, "float32") for shape in SHAPES + EMBEDDINGS] + [
     (*shape, "float64") for shape in SHAPES[1:-1:3]
 ]
 
