@@ -66,11 +66,11 @@ class Codebook:
 
         def search(part: slice) -> None:
             scratch = self.scratch_for(rows, count)
-            reaches = np.zeros((1, len(scratch.limits)), np.float32)
-            bounds, span = self._bounds_for(rows[part], count, len(scratch.limits))
-            drift = np.zeros(bounds.shape[1], np.float32)
-            memory = filtered.Memory(drift[:0], reaches, bounds, drift, span)
-            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
+            upper = np.zeros((1, len(scratch.limits)), np.float32)
+            lower, span = self._bounds_for(rows[part], count, len(scratch.limits))
+            drift = np.zeros(lower.shape[1], np.float32)
+            bounds = filtered.Bounds(drift[:0], upper, lower, drift, span)
+            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], bounds)
 
         parallel.map_all(search, self.tasks_for(rows, n_jobs), n_jobs)
         if len(rows) and labels.max() >= len(self.centres):
@@ -99,7 +99,7 @@ class Codebook:
         """The layout suits this processor, and must not travel to another."""
         return type(self), (self.centres, self.metric)
 
-    # What follows serves the callers of the kernels: this class and `assignment.Assignment`.
+    # What follows serves the callers of the kernels: this class and `yinyang.Assignment`.
 
     def conform(self, rows: Array) -> Array:
         return conformed(rows, self.centres.shape[1], self.metric)
@@ -136,9 +136,9 @@ class Codebook:
             limits=np.zeros(block, np.float32),
             flags=np.empty(block // filtered.STRIDE, np.int64),
             chosen=np.empty(block + panels.TILE, np.uint32),
-            doubted=np.empty(block, np.uint32),
+            active=np.empty(block, np.uint32),
             former=np.empty(block, np.uint32),
-            in_doubt=np.empty((max(n_panels, 1), block // filtered.STRIDE), np.int64),
+            is_active=np.empty((max(n_panels, 1), block // filtered.STRIDE), np.int64),
         )
 
     def packed_for(self, rows: Array) -> filtered.Packed:
@@ -148,7 +148,7 @@ class Codebook:
         return self._packed[element]
 
     def _bounds_for(self, rows: Array, count: int, block: int) -> tuple[Array, int]:
-        """Which groups to search, as `filtered.Memory` has it, and the panels in a group."""
+        """Which groups to search, as `filtered.Bounds` has it, and the panels in a group."""
         return np.zeros((1, 1, block), np.float32), len(self.packed_for(rows).panels)
 
     def _exact_centres(self) -> Array:

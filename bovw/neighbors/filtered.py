@@ -73,21 +73,21 @@ class Scratch(NamedTuple):
     limits: Array  # (block,)
     flags: Array  # (block / STRIDE,) a bit a row
     chosen: Array  # (block + TILE,) row numbers
-    doubted: Array  # (block,) the numbers of the rows in doubt for any group
-    former: Array  # (block,) the label that a row in doubt had
-    in_doubt: Array  # (panels, block / STRIDE) a bit for each group and row
+    active: Array  # (block,) the numbers of the rows that are active for any group
+    former: Array  # (block,) the label that an active row had
+    is_active: Array  # (panels, block / STRIDE) a bit for each group and row
 
 
-class Memory(NamedTuple):
-    """What is known of the rows beforehand. Panels form groups of ``span``.
+class Bounds(NamedTuple):
+    """Yinyang's bounds (Ding et al. 2015), from an earlier search. Panels form groups of ``span``.
 
-    A row is *in doubt* for a group whose bound, less its drift, is within the row's reach. With no
-    earlier search, reaches are zero, and one block of them or of bounds may stand for all.
+    A row is *active* for a group whose lower bound, less its drift, is within the row's upper one.
+    With no earlier search, upper bounds are zero, and one block of either may stand for all.
     """
 
     steps: Array  # (centres,) how far each has moved since an earlier search; empty if none
-    reaches: Array  # (blocks, block) a ceiling on the distance to the row's own centre
-    bounds: Array  # (blocks, groups, block) less the drift, a floor on the distance to the others
+    upper: Array  # (blocks, block) on the distance to the row's own centre
+    lower: Array  # (blocks, groups, block) once the drift is taken off, on that to the others
     drift: Array  # (groups,) how far, in all, the group's centres have moved
     span: int
 
@@ -99,8 +99,8 @@ def _rows_within(_: Any, values: Any, limits: Any, start: Any, extra: Any) -> An
 
     def emit(context: Any, b: Any, signature: Any, args: Any) -> Any:
         values, limits, start, extra = unpack(context, b, signature, args)
-        reach = b.fadd(load(b, limits, start, floats), splat(b, extra, STRIDE))
-        return b.bitcast(b.fcmp_ordered("<=", load(b, values, start, floats), reach), I64)
+        limit = b.fadd(load(b, limits, start, floats), splat(b, extra, STRIDE))
+        return b.bitcast(b.fcmp_ordered("<=", load(b, values, start, floats), limit), I64)
 
     return types.int64(values, limits, start, types.float32), emit
 
@@ -146,28 +146,28 @@ def _choose(flags: Array, chosen: Array) -> int:
 
 
 @helper
-def _doubt(bounds: Array, reach: Array, drift: Array, scratch: Scratch) -> int:
-    """Flag the rows in doubt for each group, and choose those that are for any."""
-    flags, in_doubt = scratch.flags, scratch.in_doubt
+def _activate(lower_bounds: Array, upper_bounds: Array, drift: Array, scratch: Scratch) -> int:
+    """Flag the rows that are active for each group, and choose those that are for any."""
+    flags, is_active = scratch.flags, scratch.is_active
     for stride in range(len(flags)):
         flags[stride] = 0
-    for group in range(len(bounds)):
+    for group in range(len(lower_bounds)):
         for stride in range(len(flags)):
-            bits = _rows_within(bounds[group], reach, stride * STRIDE, drift[group])
-            in_doubt[group, stride] = bits
+            bits = _rows_within(lower_bounds[group], upper_bounds, stride * STRIDE, drift[group])
+            is_active[group, stride] = bits
             flags[stride] |= bits
-    return _choose(flags, scratch.doubted)
+    return _choose(flags, scratch.active)
 
 
 @helper
 def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
-    """Turn the rows in doubt into words, with the norm and the slack of each."""
+    """Turn the active rows into words, with the norm and the slack of each."""
     words, origin, slack = scratch.words, packed.origin, packed.slack
     columns = rows.shape[1]
     is_bits = packed.centres.itemsize == 4
     is_float = rows.itemsize >= 4 and not is_bits
     for i in range(count):
-        row = np.uint64(scratch.doubted[i])
+        row = np.uint64(scratch.active[i])
         norm, unit = np.float32(0), np.float32(1)
         for column in range(0 if is_bits else columns):
             offset = np.float32(rows[row, column] - origin[column])
@@ -195,13 +195,13 @@ def _prepare(rows: Array, count: int, packed: Packed, scratch: Scratch) -> None:
 
 @helper
 def _score(n_groups: int, span: int, packed: Packed, scratch: Scratch) -> None:
-    """Score each group's panels against the rows that are in doubt for it."""
-    words, chosen, in_doubt = scratch.words, scratch.chosen, scratch.in_doubt
+    """Score each group's panels against the rows that are active for it."""
+    words, chosen, is_active = scratch.words, scratch.chosen, scratch.is_active
     for rank in range(len(scratch.lowest)):
         for row in range(len(scratch.limits)):
             scratch.lowest[rank, row] = np.inf
     for group in range(n_groups):
-        count = _choose(in_doubt[group], chosen)
+        count = _choose(is_active[group], chosen)
         if not count:
             continue
         for spare in range(count, count + TILE):
@@ -211,7 +211,7 @@ def _score(n_groups: int, span: int, packed: Packed, scratch: Scratch) -> None:
             scores, minima = scratch.scores[panel], scratch.minima[panel]
             for tile in range(0, count, TILE):
                 score_tile(words, chosen[tile:], centres, bias, scratch.factors, scores, minima)
-            for stride in range(in_doubt.shape[1]):
+            for stride in range(is_active.shape[1]):
                 _keep_lowest(minima, stride * STRIDE, scratch.lowest)
 
 
@@ -250,11 +250,11 @@ def _decide(rows: Array, packed: Packed, scratch: Scratch, labels: Array, distan
 
 @helper
 def _leave_out_own(labels: Array, count: Index, packed: Packed, scratch: Scratch) -> None:
-    """Take the own centre of each row in doubt out of the minimum of its panel."""
+    """Take the own centre of each active row out of the minimum of its panel."""
     minima, (_, block, width) = scratch.minima, scratch.scores.shape
     shift = trailing_zeros(width)
     for i in range(count):
-        row = scratch.doubted[i]
+        row = scratch.active[i]
         position = np.int64(packed.slots[np.uint32(labels[row, 0])])
         panel, slot = position >> shift, position & width - 1
         low = lowest_except(scratch.words, scratch.scores, panel * block + np.int64(row), slot)
@@ -263,41 +263,41 @@ def _leave_out_own(labels: Array, count: Index, packed: Packed, scratch: Scratch
 
 
 @helper
-def _remember(
+def _tighten(
     labels: Array,
     distances: Array,
     count: int,
-    reach: Array,
-    bounds: Array,
-    memory: Memory,
+    upper_bounds: Array,
+    lower_bounds: Array,
+    bounds: Bounds,
     packed: Packed,
     scratch: Scratch,
 ) -> None:
-    """Turn the scores of the rows in doubt into new bounds and reaches, and forget the scores.
+    """Turn the scores of the active rows into new bounds, and forget the scores.
 
-    ``scratch.doubted`` is left with only the rows that changed their label.
+    ``scratch.active`` is left with only the rows that changed their label.
     """
     minima, norms, slacks, chosen = scratch.minima, scratch.norms, scratch.slacks, scratch.chosen
-    (n_panels, _, width), drift, span = scratch.scores.shape, memory.drift, memory.span
+    (n_panels, _, width), drift, span = scratch.scores.shape, bounds.drift, bounds.span
     n_moved = np.int64(0)
     for i in range(count):  # with no branch: a row that stays is written over
-        row = scratch.doubted[np.uint64(n_moved)] = scratch.doubted[i]
+        row = scratch.active[np.uint64(n_moved)] = scratch.active[i]
         n_moved += labels[row, 0] != scratch.former[row]
     _leave_out_own(labels, n_moved, packed, scratch)
-    for group in range(len(bounds)):
+    for group in range(len(lower_bounds)):
         first, stop = np.uint64(group * span), np.uint64(min((group + 1) * span, n_panels))
-        for i in range(_choose(scratch.in_doubt[group], chosen)):
+        for i in range(_choose(scratch.is_active[group], chosen)):
             scored, least = chosen[i], LARGEST
             for each in range(first, stop):
                 least, minima[each, scored] = _lower(least, minima[each, scored]), np.inf
             square = _higher(least + norms[scored] - slacks[scored], np.float32(0))
-            bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
+            lower_bounds[group, scored] = (np.sqrt(square) + drift[group]) * _ROUND_DOWN
     for i in range(n_moved):  # the centre that a row has left now counts in its group
-        row = scratch.doubted[i]
+        row = scratch.active[i]
         left = np.uint32(packed.slots[scratch.former[row]]) // np.uint32(width * span)
-        bound = (reach[row] * _ROUND_DOWN * _ROUND_DOWN + drift[left]) * _ROUND_DOWN
-        bounds[left, row] = _lower(bounds[left, row], bound)
-        reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
+        bound = (upper_bounds[row] * _ROUND_DOWN * _ROUND_DOWN + drift[left]) * _ROUND_DOWN
+        lower_bounds[left, row] = _lower(lower_bounds[left, row], bound)
+        upper_bounds[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
 
 
 @helper
@@ -308,13 +308,13 @@ def _measure_few(
     scratch: Scratch,
     labels: Array,
     distances: Array,
-    reach: Array,
-    bounds: Array,
-    memory: Memory,
+    upper_bounds: Array,
+    lower_bounds: Array,
+    bounds: Bounds,
 ) -> None:
-    """Measure the rows in doubt against all the centres, which form one group."""
+    """Measure the active rows against all the centres, which form one group."""
     for i in range(count):
-        row, second = scratch.doubted[i], np.inf
+        row, second = scratch.active[i], np.inf
         own = labels[row, 0]
         for number in range(len(packed.centres)):
             centre = np.uint32(number)
@@ -322,52 +322,54 @@ def _measure_few(
                 distance = squared_distance(rows, row, packed.centres, centre)
                 second = _lower(second, _higher(distance, distances[row, 0]))
                 insert_neighbor(labels, distances, row, centre, distance)
-        if len(memory.steps):
-            reach[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
-            bounds[row] = (np.sqrt(second) + memory.drift[0]) * _ROUND_DOWN
+        if len(bounds.steps):
+            upper_bounds[row] = np.sqrt(distances[row, 0]) * _ROUND_UP
+            lower_bounds[row] = (np.sqrt(second) + bounds.drift[0]) * _ROUND_DOWN
 
 
 @kernel
 def assign(
-    rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array, memory: Memory
+    rows: Array, packed: Packed, scratch: Scratch, labels: Array, distances: Array, bounds: Bounds
 ) -> None:
     """Find each row's nearest centres, skipping the groups that cannot have come close enough.
 
     ``labels`` and ``distances`` are (rows, neighbours), nearest first. With no earlier search, they
-    must start past the last centre and at infinity. After one, a row that was never in doubt keeps
+    must start past the last centre and at infinity. After one, a row that was never active keeps
     its label, and its distance is out of date.
     """
-    steps, drift, length = memory.steps, memory.drift, len(scratch.limits)
+    steps, drift, length = bounds.steps, bounds.drift, len(scratch.limits)
     for start in range(0, len(rows), length):
         part = slice(start, min(start + length, len(rows)))
         block, own, gaps = rows[part], labels[part], distances[part]
-        reach = memory.reaches[min(start // length, len(memory.reaches) - 1)]
-        bounds = memory.bounds[min(start // length, len(memory.bounds) - 1)]
+        upper_bounds = bounds.upper[min(start // length, len(bounds.upper) - 1)]
+        lower_bounds = bounds.lower[min(start // length, len(bounds.lower) - 1)]
         for row in range(len(block), length):
-            reach[row] = np.nan
+            upper_bounds[row] = np.nan
         if len(steps):
             for row in range(len(block)):
-                reach[row] = (reach[row] + steps[np.uint32(own[row, 0])]) * _ROUND_UP
-            count = _doubt(bounds, reach, drift, scratch)
+                upper_bounds[row] = (upper_bounds[row] + steps[np.uint32(own[row, 0])]) * _ROUND_UP
+            count = _activate(lower_bounds, upper_bounds, drift, scratch)
             for i in range(count):
-                prefetch(block, scratch.doubted[min(i + AHEAD, count - 1)])
-                doubted = scratch.doubted[i]
-                label = scratch.former[doubted] = np.uint32(own[doubted, 0])
-                gap = gaps[doubted, 0] = squared_distance(block, doubted, packed.centres, label)
-                reach[doubted] = np.sqrt(gap) * _ROUND_UP
-        count = _doubt(bounds, reach, drift, scratch)
+                prefetch(block, scratch.active[min(i + AHEAD, count - 1)])
+                active = scratch.active[i]
+                label = scratch.former[active] = np.uint32(own[active, 0])
+                gap = gaps[active, 0] = squared_distance(block, active, packed.centres, label)
+                upper_bounds[active] = np.sqrt(gap) * _ROUND_UP
+        count = _activate(lower_bounds, upper_bounds, drift, scratch)
         if not count:
             continue
         if not len(packed.panels):
-            _measure_few(block, count, packed, scratch, own, gaps, reach, bounds[0], memory)
+            _measure_few(
+                block, count, packed, scratch, own, gaps, upper_bounds, lower_bounds[0], bounds
+            )
             continue
         _prepare(block, count, packed, scratch)
-        _score(len(bounds), memory.span, packed, scratch)
+        _score(len(lower_bounds), bounds.span, packed, scratch)
         _set_limits(gaps, packed.slack[2], scratch)
         _leave_out_own(own, count if len(steps) else 0, packed, scratch)
         _decide(block, packed, scratch, own, gaps)
         if len(steps):
-            _remember(own, gaps, count, reach, bounds, memory, packed, scratch)
+            _tighten(own, gaps, count, upper_bounds, lower_bounds, bounds, packed, scratch)
         else:
             for panel in range(len(scratch.minima)):
                 for row in range(length):

@@ -1,4 +1,4 @@
-"""Every row's nearest centre and every cluster's sum, kept up to date as the centres move."""
+"""Yinyang k-means (Ding et al. 2015): nearest centres and clusters' sums, as the centres move."""
 
 import numpy as np
 
@@ -21,9 +21,9 @@ _CANCELLING = 1e-5  # an error under this share of the sums' squares is measured
 class Assignment:
     """The result of assigning all rows afresh, at a fraction of the cost.
 
-    Neighbouring centres form groups. Each row keeps a ceiling on the distance to its own centre,
-    and a floor on its distance to each group. They close in by as much as the centres move, and the
-    row is read again only once they meet.
+    Neighbouring centres form groups. Each row keeps an upper bound on the distance to its own
+    centre, and a lower bound on its distance to each group. They close in by as much as the centres
+    move, and the row is read again only once they meet.
     """
 
     measures_all = False  # read every row in every move, for a caller that will want the distances
@@ -42,8 +42,8 @@ class Assignment:
         self._group_starts = np.arange(0, len(centres), self._span * width)
         self._drift = np.zeros(len(self._group_starts), np.float32)
         n_blocks = -(-len(rows) // self._block)
-        self._bounds = np.empty((n_blocks, len(self._drift), self._block), np.float32)
-        self._reaches = np.empty((n_blocks, self._block), np.float32)
+        self._lower_bounds = np.empty((n_blocks, len(self._drift), self._block), np.float32)
+        self._upper_bounds = np.empty((n_blocks, self._block), np.float32)
 
         self._is_measured: bool | None = None  # whether the distances are up to date
         self._tasks = codebook.tasks_for(rows, points.n_jobs)
@@ -114,14 +114,14 @@ class Assignment:
 
         def search(part: slice) -> None:
             blocks = slice(part.start // self._block, -(-part.stop // self._block))
-            reaches, bounds = self._reaches[blocks], self._bounds[blocks]
+            upper, lower = self._upper_bounds[blocks], self._lower_bounds[blocks]
             if is_first:  # here, because a thread that reads a fresh page before writing pays twice
-                labels[part], bounds[...] = 0, 0
+                labels[part], lower[...] = 0, 0
             if measures_all:
-                reaches.fill(np.inf)
-            memory = filtered.Memory(steps, reaches, bounds, self._drift, self._span)
+                upper.fill(np.inf)
+            bounds = filtered.Bounds(steps, upper, lower, self._drift, self._span)
             scratch = codebook.scratch_for(rows, 1)
-            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], memory)
+            filtered.assign(rows[part], packed, scratch, labels[part], distances[part], bounds)
 
         parallel.map_all(search, self._tasks, self.points.n_jobs)
         self._is_measured = measures_all

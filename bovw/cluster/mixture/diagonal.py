@@ -31,8 +31,8 @@ class _Model(NamedTuple):
 
     means: Array
     precisions: Array  # inverse standard deviations
-    floors: Array  # (components,) the cost at the mean, less the lowest of those
-    reach: float  # a component that costs this much more than the cheapest has no share
+    least_costs: Array  # (components,) the cost at the mean, less the lowest of those
+    cutoff: float  # a component that costs this much more than the cheapest has no share
     # The filter scores standardised rows and their squares, in 16 bits. No score passes its cost.
     origin: Array
     units: Array
@@ -62,14 +62,16 @@ class DiagonalGaussians:
         self.means: Array = np.ascontiguousarray(means, dtype)
         self.precisions: Array = np.ascontiguousarray(variances**-0.5, dtype)
         heights = np.log(weights) - 0.5 * np.log(2 * np.pi * variances).sum(axis=1)
-        self._top, floors = heights.max(), heights.max() - heights
+        self._top, least_costs = heights.max(), heights.max() - heights
         origin: Array = np.average(means, axis=0, weights=weights).astype(dtype)
         offsets = self.means - origin.astype(np.float64)
         totals = np.average(variances + offsets**2, axis=0, weights=weights)
         units: Array = (totals**-0.5).astype(dtype)
-        layout = _filter_for(offsets * units, variances * units * units, floors)
-        reach = -np.log(negligible)
-        self._model = _Model(self.means, self.precisions, floors, reach, origin, units, *layout)
+        layout = _filter_for(offsets * units, variances * units * units, least_costs)
+        cutoff = -np.log(negligible)
+        self._model = _Model(
+            self.means, self.precisions, least_costs, cutoff, origin, units, *layout
+        )
 
     def moments(
         self, rows: Array, weights: Array, groups: Array, n_groups: int
@@ -116,10 +118,10 @@ class DiagonalGaussians:
         return read_only(np.ascontiguousarray(rows, dtype))
 
 
-def _filter_for(means: Array, variances: Array, floors: Array) -> tuple[Array, Array, int]:
+def _filter_for(means: Array, variances: Array, least_costs: Array) -> tuple[Array, Array, int]:
     """The panels, bias and allowance of standardised components."""
     terms = np.hstack([-means / variances, 0.5 / variances])
-    bias = ((means**2 / variances).sum(axis=1) / 2 + floors) / _STRETCH
+    bias = ((means**2 / variances).sum(axis=1) / 2 + least_costs) / _STRETCH
     lengths = np.maximum(np.linalg.norm(terms, axis=1), FAINTEST)
     if not (lengths.max() < _SAFE and bias.max() < _SAFE**2):  # the filter passes all
         terms, bias, lengths = np.zeros_like(terms), np.zeros_like(bias), np.zeros_like(lengths)
@@ -157,7 +159,7 @@ def _filter(rows: Array, model: _Model, tile: Tile, terms: Array) -> None:
         tile.minima.fill(0)
         for row in range(len(rows)):
             for slot in range(scores.shape[1]):
-                scores[row, slot] = 0 if slot < len(model.floors) else np.inf
+                scores[row, slot] = 0 if slot < len(model.least_costs) else np.inf
 
 
 @inlined
@@ -166,7 +168,7 @@ def _cost(rows: Array, row: np.uint64, model: _Model, component: np.uint64) -> f
     for column in range(rows.shape[1]):
         z = (rows[row, column] - means[component, column]) * precisions[component, column]
         square += z * z
-    return model.floors[component] + 0.5 * min(square, 1e300)
+    return model.least_costs[component] + 0.5 * min(square, 1e300)
 
 
 @kernel
@@ -185,14 +187,14 @@ def _share_out(
     for row in range(start, len(rows)):
         place = (row - start) % TILE
         if place == 0:
-            if count + TILE * len(model.floors) > len(shares):
+            if count + TILE * len(model.least_costs) > len(shares):
                 return row, count
             _filter(rows[row : row + TILE], model, tile, terms)
         lowest = LARGEST
         for panel in range(n_panels):
             lowest = minima[panel, place] if minima[panel, place] < lowest else lowest
         first, limit = count, -np.inf
-        needed = max(float(lowest), 0.0) + model.reach + _MARGIN
+        needed = max(float(lowest), 0.0) + model.cutoff + _MARGIN
         while needed > limit:  # again, in the rare case that the scores were far too low
             count, limit, cheapest = first, needed, np.inf
             highest = np.float32(np.fmin(limit * _STRETCH, LARGEST))
@@ -207,7 +209,7 @@ def _share_out(
                     cost = _cost(rows, np.uint64(row), model, component)
                     components[np.uint64(count)], shares[np.uint64(count)] = component, cost
                     count, cheapest = count + 1, min(cheapest, cost)
-            needed = cheapest + model.reach
+            needed = cheapest + model.cutoff
 
         measured, count, total = count, first, 0.0
         for i in range(first, measured):

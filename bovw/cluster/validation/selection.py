@@ -138,10 +138,10 @@ def _criterion(table: Array, method: Any, limit: int) -> Callable[[int], Evidenc
 
 def _of_mixture(mixture: GaussianMixture, table: Array) -> Evidence:
     """BIC alone spends several Gaussians on a cluster of another shape. ICL charges for overlap."""
-    bic, doubt = mixture.bic(table), -np.log(mixture.predict_proba(table).max(axis=1)).sum()
+    bic, entropy = mixture.bic(table), -np.log(mixture.predict_proba(table).max(axis=1)).sum()
     needed = 2 * (table.shape[1] if mixture.covariance_type == "full" else 1) + 3
     n_flimsy = np.count_nonzero(mixture.weights_ * len(table) < needed)  # too few rows for a shape
-    return {"Negated ICL": float(-bic - 2 * doubt - n_flimsy * len(table)), "Negated BIC": -bic}
+    return {"Negated ICL": float(-bic - 2 * entropy - n_flimsy * len(table)), "Negated BIC": -bic}
 
 
 def _has_few_values(table: Array) -> bool:
