@@ -13,11 +13,8 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Send the stages of the enclosed work to ``listener(description, total)``."""
-    token = _listener.set(listener)
-    try:
+    with _listener.set(listener):
         yield
-    finally:
-        _listener.reset(token)
 
 
 def silenced() -> AbstractContextManager[None]:

@@ -19,9 +19,7 @@ class DiskCache:
 
     def __init__(self, name: str) -> None:
         self._name, self._n_written = name, _TRIM_BYTES
-        self._latest: OrderedDict[str, bytes] = (
-            OrderedDict()
-        )  # which serve even if the disk is full
+        self._latest = OrderedDict[str, bytes]()  # which serve even if the disk is full
 
     @property
     def folder(self) -> Path:

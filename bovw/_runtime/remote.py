@@ -27,12 +27,8 @@ def on_cluster(address: str | None) -> Iterator[None]:
 
     With None, they run on this machine.
     """
-    with _connection(address) as connected:
-        token = _client.set(connected)
-        try:
-            yield
-        finally:
-            _client.reset(token)
+    with _connection(address) as connected, _client.set(connected):
+        yield
 
 
 def client() -> Any:

@@ -35,6 +35,9 @@ class Convert(Task):
         name = (self.format or format_for(self.output) or "bovw").lower()
         with together():
             Provenance(self.output, [self.source]).save()
-            store.save(words, self.output) if name == "bovw" else words.export(self.output, name)
+            if name == "bovw":
+                store.save(words, self.output)
+            else:
+                words.export(self.output, name)
         text = [f"Wrote {counted(words.n_words_, 'word')} to {self.output}, for {name}."]
         return Outcome({"output": self.output, "format": name, "words": words.n_words_}, text)

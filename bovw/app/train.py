@@ -126,10 +126,8 @@ class Train(VectorizerTask):
         if sweep := done.sweep:
             data["sweep"] = sweep.summary()
             text += [Table(sweep.header, sweep.rows()), _SWEEP_NOTES[bool(done.tests)]]
-        images, classes = (
-            counted(done.n_images, "image"),
-            counted(len(done.model.classes_), "class"),
-        )
+        images = counted(done.n_images, "image")
+        classes = counted(len(done.model.classes_), "class")
         place = f" in {done.part}" if done.part else ""
         text.append(f"Trained on {images} of {classes}{place}. Saved {self.output}")
         if done.assessment is None:

@@ -89,16 +89,15 @@ class Vocab(VectorizerTask):
             (self.output, EXCHANGED_FILE if is_exported else store.NO_INDEX_FILE),
             (self.report, REPORT_FILE),
         )
-        vectorizer, images = (
-            self.vectorizer(),
-            frames_in(self.image_set(self.images), self.frame_rate),
-        )
+        vectorizer = self.vectorizer()
+        images = frames_in(self.image_set(self.images), self.frame_rate)
         provenance = Provenance(self.output, images.items)
         encoder = vectorizer.fit(images).encoder_
         with together():
-            encoder.vocabulary_.export(self.output) if is_exported else store.save(
-                vectorizer, self.output
-            )
+            if is_exported:
+                encoder.vocabulary_.export(self.output)
+            else:
+                store.save(vectorizer, self.output)
             provenance.save()
             if self.report:
                 write_vocabulary_report(self.report, vectorizer, images)

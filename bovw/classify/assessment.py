@@ -51,10 +51,8 @@ class Assessment:
         probabilities, is_blank = model.apply("predict_proba", data.images, is_hashed=True)
         kept = np.array(data.images.kept)
         scores = Scores.of(data.labels, kept, model.classes_, probabilities * ~is_blank[:, None])
-        seen, by_words = (
-            model.seen_.among(data.images, model.n_jobs),
-            _seen_by_words(model, data.images),
-        )
+        seen = model.seen_.among(data.images, model.n_jobs)
+        by_words = _seen_by_words(model, data.images)
         if training:
             seen = sorted({*seen, *copies_among(data.images, training, model.n_jobs)})
         return cls("test", [scores], data, model.reuses_words, seen, by_words)

@@ -39,13 +39,13 @@ class Familiarity(Estimator):
         return self
 
     def is_unfamiliar(self, vectors: Array) -> Array:
-        return np.array([self._likeness(code_of(vector), 2) < self.least_ for vector in vectors])
+        return np.array([self._likeness(code_of(vector)) < self.least_ for vector in vectors])
 
     def check_learned(self) -> None:
         is_sound = self.codes_.dtype == np.int8 and self.codes_.shape[1:] == (CODE_LENGTH,)
         require(is_sound and len(self.codes_), "its codes of training images are misshapen")
 
-    def _likeness(self, code: Array, below: float) -> float:
+    def _likeness(self, code: Array, below: float = np.inf) -> float:
         mean = self._derived("mean", self.codes_, lambda: self.codes_.mean(axis=0))
         found = np.sort(similarities(self.codes_, code, mean))
         nearest = found[: max(1, min(len(found) - (below < 1), found.searchsorted(below)))]

@@ -49,10 +49,8 @@ class CentreClusterer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Cluster
         points = self._new_points(X)
         if points.is_bits:
             return Codebook(self.cluster_centers_, "hamming").distances(points.rows, self.n_jobs)
-        distance, centres = (
-            DistanceMetric("euclidean", n_jobs=self.n_jobs),
-            self.cluster_centers_.astype(float),
-        )
+        distance = DistanceMetric("euclidean", n_jobs=self.n_jobs)
+        centres = self.cluster_centers_.astype(float)
         dtype = np.float32 if points.rows.dtype == np.float32 else np.float64
         distances = np.empty((len(points), len(centres)), dtype)
         for part in parallel.spans(len(points), max(1, _TRANSFORMED_CELLS // max(centres.shape))):

@@ -68,10 +68,8 @@ def cut_out_images(
     """
     output, sources = Path(output), sources_in(images)
     stems = stems_of(sources, [strokes])
-    photos, own_boxes = (
-        sources.of_items(list(stems)),
-        read_boxes(Path(boxes), stems) if boxes else {},
-    )
+    photos = sources.of_items(list(stems))
+    own_boxes = read_boxes(Path(boxes), stems) if boxes else {}
     if own_boxes and not box and (bare := [path for path in stems if path not in own_boxes]):
         message = f"{boxes} has no box for {len(bare):,} photo(s), such as {bare[0]}"
         warnings.warn(f"{message}; their borders decide", BovwWarning, stacklevel=2)

@@ -53,10 +53,8 @@ class Pooled(WordEncoder):
     def _shares(self, features: Features) -> tuple[Array, Array]:
         """Each patch's weight in each cell, so that cells have one length; and the patches."""
         pieces, holdings = layout.pieces_of(features, self.pyramid)
-        members, patches = (
-            holdings @ np.eye(holdings.shape[1])[:, pieces],
-            features.descriptors - float(_ZERO),
-        )
+        members = holdings @ np.eye(holdings.shape[1])[:, pieces]
+        patches = features.descriptors - float(_ZERO)
         lengths = np.linalg.norm(members @ patches, axis=1, keepdims=True).clip(1)
         return members / lengths / np.sqrt(len(members)), patches
 

@@ -35,11 +35,9 @@ class Corpus:
         remember: int = 0,
         is_hashed: bool = False,
     ) -> None:
-        self.images, self.channels, self.n_jobs = (
-            ImageSet.of(images),
-            channels or Channels(),
-            n_jobs,
-        )
+        self.images = ImageSet.of(images)
+        self.channels = channels or Channels()
+        self.n_jobs = n_jobs
         self._channel, self._is_hashed = 0, is_hashed
         self._remembered: dict[int, list[Features]] = {}
         self._room = [remember]  # in a list, so that views share it

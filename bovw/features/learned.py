@@ -80,10 +80,8 @@ class Learned(BuiltInExtractor):
             if mask is None
             else mask[tuple(np.rint(keypoints[:, 1::-1].T).clip(0).astype(int))]
         )
-        source, pooled = (
-            f"learned {self._weights.checksum[:12]}",
-            np.frombuffer(content, "<f4", length),
-        )
+        source = f"learned {self._weights.checksum[:12]}"
+        pooled = np.frombuffer(content, "<f4", length)
         return Features(
             descriptors[kept].copy(), keypoints[kept], "euclidean", size, source, pooled=pooled
         )

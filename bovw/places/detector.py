@@ -105,11 +105,9 @@ class LoopDetector(Estimator):
         self.encoder_ = appearance.generic_encoder(pictures)
         shortener = Vocabulary(1, pca=_SHORT_DESCRIPTOR, idf=False, random_state=0, n_jobs=1)
         self.shortener_ = shortener.fit(list(map(_SIFT.extract, pictures)))
-        self.n_frames_, self.keyframes_, self.ends_ = (
-            0,
-            np.empty(0, np.int64),
-            np.zeros(1, np.int64),
-        )
+        self.n_frames_ = 0
+        self.keyframes_ = np.empty(0, np.int64)
+        self.ends_ = np.zeros(1, np.int64)
         self.codes_, self.code_sum_ = np.empty((0, CODE_LENGTH), np.int8), np.zeros(CODE_LENGTH)
         self.descriptors_ = np.empty((0, _SHORT_DESCRIPTOR), np.uint8)
         self.keypoints_, self.trail_ = np.empty((0, 4), np.float16), np.empty(0, np.float32)

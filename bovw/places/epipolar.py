@@ -51,9 +51,8 @@ def agreement(first: Landmarks, second: Landmarks) -> Agreement:
     here, there = first.keypoints[ours].astype(float), second.keypoints[theirs].astype(float)
     if (moves := np.linalg.norm(here[:, :2] - there[:, :2], axis=1)).max() < _TOLERANCE:
         return Agreement(len(ours))  # no matrix is defined
-    flags = cv2.findFundamentalMat(here[:, :2], there[:, :2], cv2.USAC_FAST, _TOLERANCE, 0.99, 200)[
-        1
-    ]
+    ends = here[:, :2], there[:, :2]
+    _, flags = cv2.findFundamentalMat(*ends, cv2.USAC_FAST, _TOLERANCE, 0.99, 200)
     fits = moves < _TOLERANCE if flags is None else flags.ravel() > 0
     if not fits.any():
         return Agreement()

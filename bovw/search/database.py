@@ -120,10 +120,8 @@ class Database(Estimator):
                 Segment.merged(self.segments_[first:], n_words),
             )
             return tidy
-        tidy, numbers = (
-            self._holding(self.images),
-            np.where(self.is_live, self.is_live.cumsum() - 1, -1),
-        )
+        tidy = self._holding(self.images)
+        numbers = np.where(self.is_live, self.is_live.cumsum() - 1, -1)
         tidy.segments_ = (Segment.merged(self.segments_, n_words, numbers),)
         links = np.c_[numbers[self.links_[:, :2]], self.links_[:, 2]].astype(np.int32)
         tidy.links_, tidy.removed_ = links[links.min(axis=1) >= 0], self.removed_[:0]

@@ -30,10 +30,8 @@ def diffuse(
     reached, received = [images[:0]], [values[:0]]
     for _ in range(_STEPS):
         strongest = np.argsort(-values, kind="stable")[:_MOST_SPREADING]
-        starts, counts = (
-            graph.indptr[images[strongest]],
-            np.diff(graph.indptr[images[strongest] + [[0], [1]]], axis=0)[0],
-        )
+        starts = graph.indptr[images[strongest]]
+        counts = np.diff(graph.indptr[images[strongest] + [[0], [1]]], axis=0)[0]
         edges = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
         passed = share * np.repeat(values[strongest], counts) * graph.data[edges]
         images, values = _summed(graph.indices[edges], passed)

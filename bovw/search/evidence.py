@@ -128,10 +128,8 @@ def _stretch(source: Array, target: Array) -> tuple[Array, float]:
             stretch[1, axis] = (v - stretch[0, axis] * u) / n
         total = n_near = n_exact = 0.0
         for i in range(len(source)):
-            x, y = (
-                source[i, 0] * stretch[0, 0] + stretch[1, 0],
-                source[i, 1] * stretch[0, 1] + stretch[1, 1],
-            )
+            x = source[i, 0] * stretch[0, 0] + stretch[1, 0]
+            y = source[i, 1] * stretch[0, 1] + stretch[1, 1]
             is_near, misses[i] = misses[i] <= limit, np.hypot(x - target[i, 0], y - target[i, 1])
             total, n_near = total + misses[i] * is_near, n_near + is_near
             n_exact += misses[i] < _EXACT

@@ -278,10 +278,8 @@ class ImageIndex(Estimator):
             is_rebuilt = False
 
         if is_rebuilt:
-            n_kept, everything = (
-                len(plan.kept.names),
-                images.of_items(plan.kept.names + plan.pending),
-            )
+            n_kept = len(plan.kept.names)
+            everything = images.of_items(plan.kept.names + plan.pending)
             self._build(everything, plan.kept.keys + plan.keys)
             taken = [position - n_kept for position in everything.kept if position >= n_kept]
         else:
@@ -319,10 +317,8 @@ class ImageIndex(Estimator):
         return database
 
     def _build(self, images: ImageSet, keys: list[str]) -> None:
-        extractor, seed = (
-            self._new_part("extractor"),
-            int(generator(self.random_state).integers(2**32)),
-        )
+        extractor = self._new_part("extractor")
+        seed = int(generator(self.random_state).integers(2**32))
         require(
             not getattr(extractor, "is_dense", False), "search needs keypoints; use sift or orb"
         )

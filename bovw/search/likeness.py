@@ -50,10 +50,8 @@ class Likeness(Estimator):
 
     def codes(self, indexed: Corpus) -> Array:
         """One for each image that was readable; zeros for any that has gone since."""
-        kept, codes = (
-            indexed.images.kept,
-            defaultdict[int, Array](lambda: np.zeros(2 * CODE_LENGTH, np.int8)),
-        )
+        kept = indexed.images.kept
+        codes = defaultdict[int, Array](lambda: np.zeros(2 * CODE_LENGTH, np.int8))
         images = indexed.images.of_items([indexed.images.items[i] for i in kept], may_be_empty=True)
         codes.update(self.corpus(images, indexed.n_jobs).map(self.code, "Running the network"))
         return np.array([codes[i] for i in range(len(kept))], np.int8).reshape(-1, 2 * CODE_LENGTH)

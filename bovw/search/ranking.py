@@ -102,16 +102,12 @@ class Ranking:
         if (fit := geometry.fit_view(source, target, fewest)) is None:
             return self.unchecked(image)
         matches, inliers, size = self._matches, pairs[fit.inliers], self.database.shapes_[image, :2]
-        here, there, rivals = (
-            target[fit.inliers, :2],
-            source[fit.inliers, :2],
-            matches.entries[pairs],
-        )
+        here = target[fit.inliers, :2]
+        there = source[fit.inliers, :2]
+        rivals = matches.entries[pairs]
         n_rivals = _counts_among(rivals, fit.inliers)  # for the same feature of the hit
-        weights, n_pairs = (
-            np.sqrt(matches.shares[inliers] / n_rivals),
-            min(len(pairs), geometry.MOST_PAIRS),
-        )
+        weights = np.sqrt(matches.shares[inliers] / n_rivals)
+        n_pairs = min(len(pairs), geometry.MOST_PAIRS)
         evidence = weigh(
             there, here, weights, n_pairs, size / size.max(), self._places, self._extent
         )
@@ -160,10 +156,8 @@ def best_hits(rankings: list[Ranking], top: int, n_checked: int, diffusion: floa
 
     vouchers = [view for view in views.values() if view.is_verified]
     if diffusion and vouchers:
-        images, values = (
-            np.array([v.image for v in vouchers]),
-            np.array([v.similarity for v in vouchers]),
-        )
+        images = np.array([v.image for v in vouchers])
+        values = np.array([v.similarity for v in vouchers])
         seeds = np.sqrt(values * values.max())  # so that one near copy does not drown the others
         images, values = diffuse(database.graph, images, seeds, diffusion)
         for image, value in zip(images.tolist(), values.tolist(), strict=True):

@@ -109,11 +109,8 @@ class Segment(Estimator):
         shapes = (count,), (count + 1,), (count,), (len(self), 3)
         found: list[object] = [(array.dtype, array.shape) for array in arrays]
         require(found == list(zip(types, shapes, strict=True)), "the inverted file is misshapen")
-        is_rising = (
-            np.diff(self.starts_).min(initial=0)
-            >= 0
-            < np.diff(self.words_, prepend=-1).min(initial=1)
-        )
+        has_rising_words = np.diff(self.words_, prepend=-1).min(initial=1) > 0
+        is_rising = has_rising_words and np.diff(self.starts_).min(initial=0) >= 0
         is_whole = self.starts_[0] == 0 and self.starts_[-1] == len(self)
         require(is_rising and is_whole, "the inverted file is malformed")
 

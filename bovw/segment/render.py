@@ -50,10 +50,8 @@ def palette_strip(result: Segmentation) -> Image.Image:
     colors = np.vstack([result.palette, np.full((1, 3), 255, np.uint8)])
     pen = ImageDraw.Draw(strip := Image.fromarray(np.repeat(colors[owners][None], height, axis=0)))
     for label, name in enumerate(result.names):
-        span, ink = (
-            np.flatnonzero(owners == label),
-            "black" if colors[label].mean() > 110 else "white",
-        )
+        span = np.flatnonzero(owners == label)
+        ink = "black" if colors[label].mean() > 110 else "white"
         if pen.textlength(name := " ".join(name.split()), font_size=16) < len(span):
             pen.text((span.mean(), height / 2), name, ink, anchor="mm", font_size=16)
     return strip

@@ -130,15 +130,13 @@ def segment_images(
         min_object: The fewest pixels of an object in ``objects.csv``.
         n_previews: How many of the photos get ``previews``.
     """
-    output, sources, ruler = Path(output), sources_in(images), Scale.of(scale)
+    output, sources, pixel_size = Path(output), sources_in(images), Scale.of(scale)
     wanted = _outputs(write) | ({"masks"} if masks else set())
     method: Any = segmenter or (StrokeSegmenter() if strokes else ColorSegmenter())
     problem = f"give a segmenter, such as ColorSegmenter(), not {method!r}"
     require(isinstance(method, Segmenter.__value__), problem)
-    is_regions, is_painted = (
-        isinstance(method, RegionSegmenter),
-        isinstance(method, StrokeSegmenter),
-    )
+    is_regions = isinstance(method, RegionSegmenter)
+    is_painted = isinstance(method, StrokeSegmenter)
     require(not (is_regions and shared), "regions share no palette; leave out --shared")
     require(is_painted or not strokes, "strokes need no other segmenter; leave it out")
     require(not (is_painted and shared), "strokes already hold for all; leave out --shared")
@@ -176,15 +174,17 @@ def segment_images(
             else:
                 result = copy.copy(method).fit_segment(photo)
             return _Done(
-                Area.all_of(result, ruler),
-                objects_in(result, photo.rgb, ruler, min_object) if "objects" in wanted else [],
+                Area.all_of(result, pixel_size),
+                objects_in(result, photo.rgb, pixel_size, min_object)
+                if "objects" in wanted
+                else [],
                 _previews(photo, result) if position < n_previews else None,
                 draft(places[position], _pictures(photo, result, views)),
             )
 
         def recipe() -> object:
             masking = visible, list(map(stamp, own_masks.values()))
-            return method, masking, sorted(wanted), ruler, min_object, n_previews, places
+            return method, masking, sorted(wanted), pixel_size, min_object, n_previews, places
 
         found = []
         results = photos.map(

@@ -231,11 +231,9 @@ def _dbow(words: Words, name: str) -> Iterator[str]:
     tree, weights, kinds = words
     scoring, weighting = kinds or (0, int(weights is None))  # L1; TF-IDF, or else TF
     nodes, depth = nodes_of(tree, np.ones(tree.n_leaves) if weights is None else weights)
-    width, length, is_bits = (
-        max(2, int(np.diff(tree.starts).max())),
-        tree.centres.shape[1],
-        tree.metric == "hamming",
-    )
+    width = max(2, int(np.diff(tree.starts).max()))
+    length = tree.centres.shape[1]
+    is_bits = tree.metric == "hamming"
     spell: Any = str if is_bits else "{:.9e}".format
     values = (" ".join(map(spell, row.tolist())) for row in nodes.descriptors)
     rows = zip(

@@ -159,17 +159,13 @@ class Vocabulary(TransformerMixin, Estimator):
         is_flat = len(tree.starts) == 2 and (np.diff(tree.children) > 0).all()
         branching = None if is_flat else max(2, int(np.diff(tree.starts).max()))
         words = cls(tree.n_leaves, branching, tree.metric, idf=weights is not None)
-        words.descriptor_length_, words.metric_, words.source_ = (
-            tree.centres.shape[1],
-            tree.metric,
-            None,
-        )
+        words.descriptor_length_ = tree.centres.shape[1]
+        words.metric_ = tree.metric
+        words.source_ = None
         words.n_sampled_, words.projection_, words.mixture_ = 0, None, None
-        words.centers_, words.idf_, words.dbow_ = (
-            tree.centres[: tree.n_leaves if is_flat else None],
-            weights,
-            kinds,
-        )
+        words.centers_ = tree.centres[: tree.n_leaves if is_flat else None]
+        words.idf_ = weights
+        words.dbow_ = kinds
         words.child_starts_, words.children_ = (
             (None, None) if is_flat else (tree.starts, tree.children)
         )
@@ -262,9 +258,7 @@ class Vocabulary(TransformerMixin, Estimator):
         require(means.shape == self.words_.shape, "the mixture has the wrong shape")
 
     def _words_of(self, X: Any) -> Iterable[Array]:
-        if (
-            isinstance(X, list) and len(X) == 1
-        ):  # a frame at a time should cost no more than it must
+        if isinstance(X, list) and len(X) == 1:  # a frame at a time needs no pass
             return [self.assign(X[0])]
         return (
             words for _, words in self._corpus(X, self.metric_).map(self.assign, "Counting words")

@@ -130,6 +130,14 @@ def test_a_folder_with_a_table_of_boxes(cli, tmp_path, table):
     assert (tmp_path / "page.html").read_text().count("<img") == 4
 
 
+@pytest.mark.parametrize("width", ["nan", "inf", "wide"])
+def test_a_box_that_is_no_number_is_named_by_its_line(cli, tmp_path, width):
+    Image.fromarray(mug()[0]).save(photo := tmp_path / "a.jpg")
+    (boxes := tmp_path / "boxes.csv").write_text(f"image,x,y,width,height\na.jpg,9,9,{width},99\n")
+    problem = cli("cutout", photo, "-o", tmp_path / "out", "--boxes", boxes).error()
+    assert "line 2: a box is four plain numbers" in problem
+
+
 def test_a_mask_of_the_users_own_is_not_replaced(cli, tmp_path):
     Image.fromarray(mug()[0]).save(tmp_path / "a.jpg")
     Image.new("L", (9, 9)).save(tmp_path / "a.mask.png")

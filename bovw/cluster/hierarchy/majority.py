@@ -50,10 +50,8 @@ def split_all(
             for i in range(count):
                 nearest[i] = min(nearest[i], _distance(sample, i, parts, part))
                 total += nearest[i] ** 2
-        votes, sizes = (
-            np.empty((len(parts), length, 16), np.uint64),
-            np.empty(len(parts), np.uint64),
-        )
+        votes = np.empty((len(parts), length, 16), np.uint64)
+        sizes = np.empty(len(parts), np.uint64)
         for _ in range(_ITERATIONS):
             _move_to_majority(sample, parts, votes, sizes)
         for i in range(len(own)):

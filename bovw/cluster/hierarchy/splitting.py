@@ -119,10 +119,8 @@ class Growth:
 
         parallel.map_all(divide, parallel.spans(len(plan), len(plan) // 32 + 1), points.n_jobs)
         self._is_open[nodes] = False
-        sizes, owners = (
-            np.bincount(labels, minlength=len(centres)),
-            np.repeat(np.arange(len(plan)), counts),
-        )
+        sizes = np.bincount(labels, minlength=len(centres))
+        owners = np.repeat(np.arange(len(plan)), counts)
         counts = np.bincount(owners[sizes > 0], minlength=len(plan))
         is_kept = (sizes > 0) & (counts[owners] > 1)
         found = (
