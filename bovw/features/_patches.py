@@ -136,7 +136,7 @@ def orient(planes: Array, octaves: Array, points: Array, owners: Array, angles: 
             0.0,
             _COMPASS_SPACING,
             _COMPASS_GRID,
-            _COMPASS_SIDE,
+            np.int64(_COMPASS_SIDE),  # as a literal, it would compile `_gradients` again
             places,
             work,
         )
@@ -181,8 +181,7 @@ def describe(
     places, work = np.empty(_AREA, np.int32), np.zeros((5, 2 * _AREA), _f32)
     bins, clipped = np.empty(128, _f32), np.empty(128, _f32)
     for i in range(len(points)):
-        _gradients(
-            planes, octaves, points[i], np.float64(angles[i]), _SPACING, _GRID, _SIDE, places, work
-        )
+        angle, side = np.float64(angles[i]), np.int64(_SIDE)
+        _gradients(planes, octaves, points[i], angle, _SPACING, _GRID, side, places, work)
         _pool(work[0], work[1], _POOLING, bins)
         normalise(bins, root, clipped, descriptors[i])

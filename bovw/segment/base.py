@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
@@ -100,9 +101,10 @@ def by_share(sums: Array) -> Array:
 
 
 def renumbered(labels: Array, order: Array) -> Array:
-    """The labels, with ``order[0]`` as 0, ``order[1]`` as 1 and so on."""
+    """The int16 labels, changed in place: ``order[0]`` to 0, ``order[1]`` to 1 and so on."""
     if np.array_equal(order, np.arange(len(order))):
         return labels
-    numbers = np.full(order.max() + 2, LEFT_OUT, labels.dtype)
+    numbers = np.full(1 << 16, LEFT_OUT, np.int16).view(np.uint16)
     numbers[order] = np.arange(len(order))
-    return numbers[labels]
+    unsigned = np.ascontiguousarray(labels, np.int16).view(np.uint16)
+    return cv2.LUT(unsigned, numbers, unsigned).view(np.int16)

@@ -151,8 +151,10 @@ class Growth:
             map(slice, np.add(self._starts, 1), np.add(self._starts[1:], 1), strict=False)
         )
         top = replace(points, rows=centres[families[0]], weights=self._masses[families[0]])
-        root = _at_means(top, np.zeros(len(top), np.int32))
-        centres[0], errors[0] = root.centres[0], root.errors[0] + errors[families[0]].sum()
+        coordinates = top.coordinates(top.rows)  # a search among floats would have to be compiled
+        centres[:1] = top.centres_at(np.average(coordinates, 0, top.weights, keepdims=True))
+        gaps = np.square(coordinates - top.coordinates(centres[:1])).sum(axis=1)
+        errors[0] = top.total(gaps) + errors[families[0]].sum()
         heights = np.sqrt(errors)
         for branch, family in zip(self._branches, families, strict=True):
             heights[family] = np.minimum(heights[family], heights[branch])
