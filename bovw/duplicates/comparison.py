@@ -17,7 +17,7 @@ from bovw.duplicates.alignment import (
     snapped,
     zoom,
 )
-from bovw.duplicates.differences import find_differences, marked_layer
+from bovw.duplicates.differences import differ_in_grain, find_differences, marked_layer
 from bovw.duplicates.framing import Surround, surround_of
 from bovw.duplicates.photo import COMPARED_SIDE, Photo
 from bovw.duplicates.sketch import Sketch
@@ -137,6 +137,8 @@ class _Comparison:
                 edits.append(_Edit("watermarked", 1 - marked, "it has no mark on it"))
         elif is_noisy:
             return Verdict(False, "another shot")
+        if differ_in_grain(laid.layers, laid.is_shared):
+            return Verdict(False, "another shot, by its grain")
         if first.has_hidden_content or second.has_hidden_content:
             return Verdict(False, "has further pages, frames or channels")
         return self._choose(laid, self._framings(surrounds, laid) + edits)

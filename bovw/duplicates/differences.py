@@ -16,6 +16,8 @@ _EDGE = 15  # grey levels
 # What compression and resampling may do to an edge, as a share of its contrast.
 _LEAST_SHARE, _MOST_SHARE, _MOST_NOISE = 0.13, 0.3, 3.5
 _LEAST_EXCESS = 6  # grey levels, summed over a few pixels
+_TILE, _FEWEST_TILES = 32, 16
+_LEAST_GRAIN, _SHARED_GRAIN = 0.8, 0.25  # in grey levels; a correlation
 _SAMPLED_PIXELS = 20_000
 _LARGEST_MARK, _ONE_INK, _FLAT_PAGE = 0.35, 0.85, 0.45
 
@@ -66,6 +68,23 @@ def find_differences(layers: tuple[Array, Array], is_shared: Array, is_toned: bo
     is_explained = cv2.dilate(where.view(np.uint8), np.ones((_SHADE_BLUR,) * 2, np.uint8)) > 0
     where |= is_shaded & is_shared & ~is_explained
     return Differences(where, bool(noise > _MOST_NOISE or share > 2 * _MOST_SHARE))
+
+
+def differ_in_grain(layers: tuple[Array, Array], is_shared: Array) -> bool:
+    """Whether each has noise that the other lacks, as two exposures of a still scene do."""
+    rows, columns = (side // _TILE for side in is_shared.shape)
+    if rows * columns < _FEWEST_TILES:
+        return False
+    tiled = np.s_[: rows * _TILE, : columns * _TILE]
+    greys = (cv2.cvtColor(each[tiled], cv2.COLOR_RGB2GRAY).astype(np.float32) for each in layers)
+    one, other = ((grey - cv2.blur(grey, (3, 3))) * is_shared[tiled] for grey in greys)
+    shared, own, theirs = (
+        cv2.resize(each, (columns, rows), interpolation=cv2.INTER_AREA)
+        for each in (one * other, one * one, other * other)
+    )
+    least, most = np.minimum(own, theirs), np.maximum(own, theirs)
+    is_apart = (least > _LEAST_GRAIN**2) & (least > most / 3) & (shared < _SHARED_GRAIN * least)
+    return bool(is_apart.mean() > 0.25)
 
 
 def marked_layer(layers: tuple[Array, Array], where: Array) -> int | None:

@@ -89,8 +89,8 @@ def _may_be_enlarged(spectra: _Spectra) -> bool:
     Every resampling dims the finest detail. So in the highest band that both have, the source is
     the stronger, be it the larger or the smaller; and an enlargement has nothing above that band.
     """
-    above, below = (spectra.power(spectra.fine, *band) for band in ((1.15, 1.5), (0.5, 0.85)))
-    is_empty = spectra.scale < 1.3 or above < _EMPTY_BAND * below
+    fine, power = spectra.fine, spectra.power
+    is_empty = spectra.scale < 1.3 or power(fine, 1.15, 1.5) < _EMPTY_BAND * power(fine, 0.5, 0.85)
     return is_empty and spectra.ratio(*_HIGHEST) < _ENLARGED
 
 

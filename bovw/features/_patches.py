@@ -91,7 +91,7 @@ def _gradients(
     angle: float,
     spacing: float,
     grid: Array,
-    side: int,
+    side: np.int64,
     places: Array,
     work: Array,
 ) -> None:

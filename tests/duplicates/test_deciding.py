@@ -147,11 +147,17 @@ def detail_or_colour(original):
     return [original.convert("L"), original.reduce(3)]
 
 
+def tripod(original):
+    rng, scene = np.random.default_rng(0), np.asarray(original.resize((1260, 1140)))
+    grains = rng.normal(0, 3, (2, *scene.shape[:2], 1))
+    return [Image.fromarray((scene + grain).clip(0, 255).astype(np.uint8)) for grain in grains]
+
+
 def skies(_):
     return [Image.linear_gradient("L").point(lambda v, t=top: 90 + v * t / 255) for top in (40, 70)]
 
 
-@pytest.mark.parametrize("series", [bills, burst, colours, crops, detail_or_colour, skies])
+@pytest.mark.parametrize("series", [bills, burst, tripod, colours, crops, detail_or_colour, skies])
 @pytest.mark.parametrize("suffix", ["jpg", "png"])
 def test_look_alikes_all_stay(original, tmp_path, series, suffix):
     for number, image in enumerate(series(original)):
