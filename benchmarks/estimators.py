@@ -19,26 +19,33 @@ Race = tuple[Work, Work]  # ours, and the peer's
 
 
 def run(data: Path) -> Tables:
-    sides = [isolated(_timings, data, side, old_blas=side == 1) for side in (0, 1)]
+    # A process for each library: the threads of one would slow those of the next.
+    own, others = isolated(_timings, data, None), {}
+    for peer in {case[1] for case in CASES}:
+        others |= isolated(_timings, data, peer, old_blas=peer == "faiss")
     rows = [
         {
             "": title,
-            "bovw, s": f"{ours:.2f}",
-            "Peer, s": f"{theirs:.2f} ({peer})",
-            "Ratio": f"{theirs / ours:.1f}",
+            "bovw, s": f"{own[title]:.2f}",
+            "Peer, s": f"{others[title]:.2f} ({peer})",
+            "Ratio": f"{others[title] / own[title]:.1f}",
         }
-        for (title, peer, _, _), ours, theirs in zip(CASES, *sides, strict=True)
+        for title, peer, _, _ in CASES
     ]
     yield "Other classes and functions", rows
 
 
-def _timings(data: Path, side: int) -> list[float]:
+def _timings(data: Path, peer: str | None) -> dict[str, float]:
+    """Of one peer's side of its cases, or of our side of all."""
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as scratch:
         photo = cv2.imread(str(bovw.list_images(data / "bsds500/images/val")[0]))
         cv2.imwrite(large := f"{scratch}/large.jpg", cv2.resize(photo, (6000, 4000)))
-        made = (race(large) if shape is None else race(*shape) for *_, race, shape in CASES)
-        return [best_time(works[side], 2)[0] for works in made]
+        return {
+            title: best_time(race(*shape or [large])[peer is not None], 2)[0]
+            for title, rival, race, shape in CASES
+            if peer in (None, rival)
+        }
 
 
 def _nearest(n_rows: int, n_columns: int, count: int, dtype: str) -> Race:
