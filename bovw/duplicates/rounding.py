@@ -18,7 +18,7 @@ from bovw.duplicates.photo import Photo
 _SIDE, _LARGEST_PATCH, _FEWEST, _RINGS = 384, 1024, 60, 24
 _ORDERS = np.add.outer(np.arange(8), np.arange(8)).ravel()[1:]  # of a block's frequencies
 _NOISE = 1.5  # what the rounding of pixels may add, in grey levels
-_NEARER, _FURTHER = 0.215, 0.36  # mean gaps, in steps
+_NEARER, _AS_A_SOURCE, _FURTHER = 0.215, 0.25, 0.36  # mean gaps, in steps
 _NO_SPILL, _LITTLE_SPILL = 0.0005, 0.01
 _COARSER, _MUCH_COARSER, _MORE_BYTES = 1.2, 1.7, 1.3
 _FINE_STEP, _MOST_STEP = 5, 100  # under the first, the noise hides any spill
@@ -73,7 +73,7 @@ def is_source_of_larger(
         return False
     own, other = (_blocks(each) / steps.ravel()[1:] for each in (found[0], _reduced_like(*found)))
     gaps = np.abs(other - own)[_is_telling(own)]
-    return bool(len(gaps) >= _FEWEST and gaps.mean() < _NEARER)
+    return bool(len(gaps) >= _FEWEST and gaps.mean() < _AS_A_SOURCE)
 
 
 def _of_jpegs(first: _Trace, second: _Trace) -> int | None:
