@@ -1,6 +1,7 @@
 """A tree of bytes or bits, laid out so that one instruction meets 16 children of a branch.
 
-It finds what `Tree.nearest` finds, in whole numbers, several times as fast.
+It finds what `Tree.nearest` finds, in whole numbers, several times as fast. Only in a beam of
+several nodes does a tie go another way: to the child of the nearer branch.
 """
 
 from typing import Any

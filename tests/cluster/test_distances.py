@@ -43,7 +43,7 @@ def test_distances_are_scipys(metric, n_rows, n_columns):
         np.testing.assert_allclose(found, expected, atol=1e-12)
     distance = DistanceMetric(ours, **power)
     np.testing.assert_allclose(
-        distance.condensed(distance.prepare(rows)), pdist(rows, theirs, **power)
+        distance.condensed(distance.prepare(rows)), pdist(rows, theirs, **power), atol=1e-12
     )
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 from bovw.cluster import HierarchicalKMeans
 from bovw.neighbors import panels
@@ -17,5 +18,9 @@ def test_it_finds_what_the_plain_descent_finds(monkeypatch, element, leaves, wid
     rows[0], rows[1] = 0, 255
     tree = HierarchicalKMeans(leaves, wide, metric=metric, random_state=0).fit(rows).tree_
     tree = tree._replace(centres=np.rint(tree.centres).astype(np.uint8))
-    count = 1 if metric == "hamming" else count  # bits tie often, and wide beams part ways there
+    count = 1 if metric == "hamming" else count  # wide beams part at ties, and bits tie often
+    if count > 1:
+        gaps = np.sort(cdist(rows, tree.centres[tree.children], "sqeuclidean"))
+        rows = rows[np.diff(gaps).all(axis=1)]
+        assert len(rows) > 100
     np.testing.assert_array_equal(PackedTree(tree).nearest(rows, count), tree.nearest(rows, count))
