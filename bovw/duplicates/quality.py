@@ -9,7 +9,7 @@ from scipy import fft
 from bovw._core.schema import Array
 from bovw.duplicates.alignment import Overlay, scale_of
 from bovw.duplicates.photo import Photo
-from bovw.duplicates.rounding import is_source_of_larger, patches
+from bovw.duplicates.rounding import block_spectra, is_source_of_larger, patches
 
 _PATCH = 256
 _SAME_SCALE, _SOFTER, _ENLARGED, _EMPTY_BAND = 1.04, 0.6, 0.87, 0.15
@@ -102,13 +102,9 @@ def less_compressed(photos: tuple[Photo, Photo]) -> int | None:
             return number
     shares = []
     for grey in (photo.whole.grey for photo in photos):
-        rows, columns = np.floor_divide(grey.shape, 8)
-        blocks = grey[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
-        step = 1 + int(np.sqrt(rows * columns / _BLOCKS))
-        spectra = fft.dctn(blocks[::step, ::step].astype(np.float32), axes=(2, 3), norm="ortho")
-        shares.append(
-            np.count_nonzero(np.abs(spectra.reshape(-1, 64)[:, 1:]) > 2) / max(spectra.size, 1)
-        )
+        n_blocks = np.floor_divide(grey.shape, 8).prod()
+        spectra = block_spectra(grey, 1 + int(np.sqrt(n_blocks / _BLOCKS)))
+        shares.append(np.count_nonzero(np.abs(spectra) > 2) / max(spectra.size, 1))
     return int(shares[1] > shares[0]) if max(shares) > _RICHER * min(shares) else None
 
 

@@ -71,7 +71,9 @@ def is_source_of_larger(
     found, steps = patches(photos, view, centre, small, _SIDE), photos[small].header.steps
     if found is None or steps is None:
         return False
-    own, other = (_blocks(each) / steps.ravel()[1:] for each in (found[0], _reduced_like(*found)))
+    own, other = (
+        block_spectra(each) / steps.ravel()[1:] for each in (found[0], _reduced_like(*found))
+    )
     gaps = np.abs(other - own)[_is_telling(own)]
     return bool(len(gaps) >= _FEWEST and gaps.mean() < _AS_A_SOURCE)
 
@@ -111,7 +113,10 @@ def _trace(
     found, steps = patches(photos, view, centre, number, _SIDE), table.ravel()[1:]
     if found is None or found[0].shape != found[1].shape:
         return None
-    own, other = _blocks(found[0]), _blocks(_toned_like(*found) if is_toned else found[1])
+    own, other = (
+        block_spectra(found[0]),
+        block_spectra(_toned_like(*found) if is_toned else found[1]),
+    )
     is_whole = np.abs(own - np.rint(own / steps) * steps).max(axis=1) < _NOISE  # not clipped
     if np.count_nonzero(is_whole) >= _FEWEST:
         own, other = own[is_whole], other[is_whole]
@@ -156,10 +161,12 @@ def _reduced_like(wanted: Array, patch: Array) -> Array:
     return fft.idctn(spectrum / np.maximum(gains, gains[0] / 4 + 1e-9)[rings])
 
 
-def _blocks(patch: Array) -> Array:
-    """A row for each block of 8 × 8, of all its frequencies but the mean."""
-    blocks = patch.reshape(len(patch) // 8, 8, -1, 8).swapaxes(1, 2)
-    return fft.dctn(blocks, axes=(2, 3), norm="ortho").reshape(-1, 64)[:, 1:]
+def block_spectra(grey: Array, step: int = 1) -> Array:
+    """A row for each ``step``-th whole block of 8 × 8, of all its frequencies but the mean."""
+    rows, columns = np.floor_divide(grey.shape, 8)
+    blocks = grey[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
+    chosen = blocks[::step, ::step].astype(np.float32, copy=False)
+    return fft.dctn(chosen, axes=(2, 3), norm="ortho").reshape(-1, 64)[:, 1:]
 
 
 def patches(
